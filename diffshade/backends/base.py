@@ -10,6 +10,8 @@ import torch
 from diffshade import ir
 from diffshade.errors import DiffshadeError, Location
 
+_HOST_MEMORY = 10 << 30  # what caches take their shares of on the CPU
+
 
 class Backend(abc.ABC):
     """Runs kernels on one device."""
@@ -18,6 +20,8 @@ class Backend(abc.ABC):
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
+        on_gpu = device.type == "cuda"
+        self.memory = torch.cuda.get_device_properties(device).total_memory if on_gpu else _HOST_MEMORY  # bytes
         self.loops_ran = False  # since the last `check_loops`
 
     @abc.abstractmethod

@@ -80,14 +80,17 @@ class Packing:
         self._device_index = torch.from_numpy(index).to(device, non_blocking=True) if gathers else None
         self._device, self._dtype = device, dtype
 
-    def pack(self, sources: Sequence[Any]) -> Tensor:
-        """The flat table, with one copy to the device. A source on the host may be a number or a flat sequence."""
+    def read(self, sources: Sequence[Any]) -> np.ndarray:
+        """The constants, then the elements of the sources on the host. Those may be numbers or flat sequences too."""
         numbers: list[float] = []
         for each in sources[: self.on_host]:
             if isinstance(each, _ARRAYS):
                 each = (each.reshape(-1) if each.ndim > 1 else each).tolist()
             numbers += each if isinstance(each, _SEQUENCES) else (each,)
-        known = np.concatenate([self._constants, numbers], dtype=self._constants.dtype)
+        return np.concatenate([self._constants, numbers], dtype=self._constants.dtype)
+
+    def pack(self, known: np.ndarray, sources: Sequence[Any]) -> Tensor:
+        """The flat table, with one copy to the device, of what `read` gave."""
         if self._device_index is None:
             return torch.from_numpy(known[self.index]).to(self._device, non_blocking=True)
         parts = [torch.from_numpy(known).to(self._device, non_blocking=True)]
@@ -236,7 +239,7 @@ class Table:
     def upload(self, device: torch.device, dtype: torch.dtype) -> Tensor:
         """The whole table, flat, differentiable with respect to the tensors in it."""
         packing, sources = self.packing(device, dtype, autograd=True)
-        return packing.pack(sources)
+        return packing.pack(packing.read(sources), sources)
 
     def split(self, table: Tensor) -> dict[Slot, Tensor]:
         """Each block's part of an uploaded table."""

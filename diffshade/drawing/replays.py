@@ -12,6 +12,7 @@ from torch import Tensor
 
 from diffshade.drawing.blocks import Packing
 from diffshade.drawing.frame import Frame
+from diffshade.drawing.watching import Watch
 from diffshade.plan import Slot
 from diffshade.plan.autograd import Job
 from diffshade.plan.recording import has_derivative
@@ -31,6 +32,7 @@ class Replay:
         self.inputs = [slot for slot in job.inputs if slot in plan.inputs]
         needed = set(job.inputs)
         self._blocks = [index for index, slot in enumerate(blocks) if slot in needed]
+        self._watch = Watch(job, packing, blocks, self.inputs)
 
         self._counts = [math.prod(each.shape) for each in sources]
         self._wanted = [
@@ -53,8 +55,11 @@ class Replay:
             self._to_host = frame.device.type != "cpu" and all(each[2].type == "cpu" for each in self._wanted)
 
     def forward(self, inputs: Sequence[Any]) -> tuple[tuple[Tensor, ...], list[Tensor]]:
-        blocks = self._packing.pack(inputs[: self.copied]).split_with_sizes(self._sizes)
-        return self._job.forward([*[blocks[index] for index in self._blocks], *inputs[self.copied :]])
+        sources, tensors = inputs[: self.copied], inputs[self.copied :]
+        numbers = self._packing.read(sources)
+        blocks = self._packing.pack(numbers, sources).split_with_sizes(self._sizes)
+        shortcut = self._watch.shortcut(numbers, tensors)
+        return self._job.forward([*[blocks[index] for index in self._blocks], *tensors], shortcut)
 
     def backward(self, *saved_and_seeds: Tensor) -> tuple[Tensor | None, ...]:
         found = self._job.backward(*saved_and_seeds)

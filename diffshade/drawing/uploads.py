@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
+import itertools
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import TypeAlias
 
 import torch
+import xxhash
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
@@ -18,6 +21,22 @@ from diffshade.scene.values import stamp
 
 Preparation: TypeAlias = Callable[[Plan, Slot], Slot]  # hashable
 _remembered = WeakIdKeyDictionary()
+_SEAL, _serials = "_diffshade_seal", itertools.count()
+
+
+def sealed(tensor: Tensor) -> Tensor:
+    """Marks a tensor of our own, which is never edited."""
+    vars(tensor).setdefault(_SEAL, next(_serials))
+    return tensor
+
+
+def content_mark(tensor: Tensor) -> Hashable | None:
+    """Equal only for tensors of equal content; None where that can't be known without waiting for a GPU."""
+    if _SEAL in vars(tensor):
+        return _SEAL, vars(tensor)[_SEAL]
+    if not tensor.is_cpu or not (tensor := unwrapped(tensor)).is_contiguous():
+        return None
+    return xxhash.xxh3_128_intdigest((ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr()))
 
 
 def remembered(tensor: Tensor, key: Hashable, make: Callable[[], Tensor]) -> Tensor:
@@ -26,15 +45,15 @@ def remembered(tensor: Tensor, key: Hashable, make: Callable[[], Tensor]) -> Ten
         return make()
     tensor = unwrapped(tensor)
     version, results = _remembered.get(tensor, (None, {}))
-    if version != stamp(tensor):
+    if version != (now := stamp(tensor)):
         results = {}
     if key not in results:
         with torch.inference_mode(False), torch.no_grad():
             result = make()
         if torch._C._functorch.is_functorch_wrapped_tensor(result) or result.data_ptr() == tensor.data_ptr():
             return result  # it would not outlive its transform, or would keep `tensor` alive
-        results[key] = result
-        _remembered[tensor] = stamp(tensor), results
+        results[key] = sealed(result)
+        _remembered[tensor] = now, results
     return results[key]
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from diffshade import ir
 from diffshade.caching import memoized
 from diffshade.plan import Launch, Slot
-from diffshade.plan.invariants import changing_nodes
+from diffshade.plan.changes import changing_nodes
 from diffshade.plan.kernels import Channels
 from diffshade.plan.repeating import Repeater
 from diffshade.plan.steps import with_kernel

@@ -22,6 +22,7 @@ import numpy as np
 import torch
 
 from diffshade.drawing.replays import Replay
+from diffshade.drawing.uploads import sealed
 from diffshade.plan import autograd
 from diffshade.scene import Camera, Material, Mesh, PerView, Scene, Texture, Value
 from diffshade.scene.record import Record
@@ -225,7 +226,7 @@ class _Kept:
         for slot in self._replay.inputs:
             origin, function = plan.origins.get(slot, (plan.inputs[slot], None))
             is_constant = origin is None or id(origin) in _constants
-            self._inputs.append((None, plan.inputs[slot]) if is_constant else (place_of(origin), function))
+            self._inputs.append((None, sealed(plan.inputs[slot])) if is_constant else (place_of(origin), function))
 
     def holds_for(self, parts: Sequence[Any]) -> bool:
         return all(read(*[parts[i] for i in places]) == answer for (read, places), answer in self._notes.items())

@@ -12,8 +12,10 @@ from torch import Tensor
 
 from diffshade.backends import Backend
 from diffshade.errors import DiffshadeError
+from diffshade.plan.changes import Changes
 from diffshade.plan.forward import forward_steps, pack, tangent_of, unpack
 from diffshade.plan.reverse import gradient_slot, reverse_steps
+from diffshade.plan.shortcuts import Shortcut
 from diffshade.plan.steps import Schedule, Slot, Step, aligned, prune
 
 
@@ -42,7 +44,7 @@ class Job:
         backend: Backend,
         dtype: torch.dtype,
     ) -> None:
-        self.steps, self.outputs = steps, outputs
+        self.steps, self.outputs, self.backend = steps, outputs, backend
         self._schedule = partial(Schedule, backend=backend, dtype=dtype)
         self.seeds = [gradient_slot(slot) for slot in outputs]
         backward: list[Step] = []
@@ -55,7 +57,7 @@ class Job:
             backward = prune(backward, needed)
         for_backward = set(needed)
         needed.update(outputs)
-        forward = prune(steps, needed)
+        forward = self._forward_steps = prune(steps, needed)
         self.inputs = [slot for slot in inputs if slot in needed or slot.active or _has_forward_mode()]
         made = (slot for step in forward for slot in step.writes)
         self.saved = [slot for slot in (*self.inputs, *made) if slot in for_backward]
@@ -65,9 +67,14 @@ class Job:
     def _bind(self, slots: Sequence[Slot], tensors: Sequence[Tensor]) -> dict[Slot, Tensor]:
         return {slot: aligned(tensor) for slot, tensor in zip(slots, tensors, strict=True)}
 
-    def forward(self, inputs: Sequence[Tensor]) -> tuple[tuple[Tensor, ...], list[Tensor]]:
+    def shortcut(self, changing: Changes) -> Shortcut:
+        return Shortcut(self._forward_steps, self.outputs, self.saved, changing, self._schedule)
+
+    def forward(
+        self, inputs: Sequence[Tensor], shortcut: Shortcut | None = None
+    ) -> tuple[tuple[Tensor, ...], list[Tensor]]:
         tensors = self._bind(self.inputs, inputs)
-        self._forward(tensors)
+        (shortcut or self._forward)(tensors)
         return tuple([tensors[slot] for slot in self.outputs]), [tensors[slot] for slot in self.saved]
 
     def backward(self, *saved_and_seeds: Tensor) -> tuple[Tensor | None, ...]:

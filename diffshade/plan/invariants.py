@@ -8,7 +8,8 @@ from diffshade import ir
 from diffshade.caching import memoized, stored
 from diffshade.ir.branches import cost_of
 from diffshade.ir.walk import operands
-from diffshade.plan.kernels import Channels, loads_of
+from diffshade.plan.changes import changing_nodes
+from diffshade.plan.kernels import Channels
 
 _FLAGS_IN_WORD = 31
 _MOST_NODES = 20_000  # the search for a cut must stay quick
@@ -17,18 +18,6 @@ _MOST_NODES = 20_000  # the search for a cut must stay quick
 class Split(NamedTuple):
     once: ir.Kernel  # writes a cache, a row for each thread
     each_time: ir.Kernel
-
-
-def changing_nodes(kernel: ir.Kernel, changing: Channels) -> set[ir.Node]:
-    """What depends on the `changing` channels, and all else that their loops carry."""
-    sources = set(loads_of(kernel.loads, changing))
-    carries = [node for node in kernel.nodes if node.op == "carry"]
-    while True:
-        found = ir.dependents(kernel.nodes, sources)
-        loops = {carry.attr for carry in carries if carry in found}
-        if not (more := [carry for carry in carries if carry.attr in loops and carry not in found]):
-            return found
-        sources.update(more)
 
 
 def _is_at_hand(node: ir.Node) -> bool:

@@ -12,41 +12,31 @@ from torch import Tensor
 
 from diffshade import ir
 from diffshade.backends import Backend
-from diffshade.caching import memoized, stored
-from diffshade.plan.invariants import changing_nodes, split_invariants
-from diffshade.plan.kernels import Channels, channels_written
+from diffshade.plan.changes import Changes, changing_inputs, changing_writes, every_channel
+from diffshade.plan.invariants import split_invariants
+from diffshade.plan.kernels import Channels
 from diffshade.plan.steps import Call, Launch, Schedule, Slot, Step, prune, restricted, with_kernel
 
 T = TypeVar("T")
 _LOAD_COST = {"cuda": 40}  # of a cached number, in additions; elsewhere arithmetic is the scarce thing
 _CPU_LOAD_COST = 3
-_CPU_CACHE_BYTES = 1 << 30
 _RUNS_BEFORE_CAPTURE = 3
-
-
-@memoized
-@stored
-def _changing_outputs(kernel: ir.Kernel, changing: Channels) -> dict[str, frozenset[int]]:
-    return channels_written(kernel, changing_nodes(kernel, changing))
 
 
 class Repeater:
     """Holds the tensors that last from run to run. `changing` names the channels of inputs that do not."""
 
-    def __init__(
-        self, backend: Backend, dtype: torch.dtype, tensors: dict[Slot, Tensor], changing: dict[Slot, frozenset[int]]
-    ) -> None:
+    def __init__(self, backend: Backend, dtype: torch.dtype, tensors: dict[Slot, Tensor], changing: Changes) -> None:
         self.backend, self.dtype, self.tensors = backend, dtype, tensors
         self._changing = dict(changing)
         self._setup: dict[Step, None] = {}
         self._once: set[Slot] = set()
         self._counted: set[Slot] = set()  # those of `_once` that have been taken off the room
         self._recomputed: set[Step] = set()  # these do not change, but came when there was no room to keep more
-        on_gpu = backend.device.type == "cuda"
-        self._room = torch.cuda.get_device_properties(backend.device).total_memory // 10 if on_gpu else _CPU_CACHE_BYTES
+        self._room = backend.memory // 10
 
     def changing_inputs(self, step: Launch) -> Channels:
-        return tuple((name, self._changing[slot]) for name, slot in step.inputs.items() if slot in self._changing)
+        return changing_inputs(step, self._changing)
 
     def constant(self, tensor: Tensor) -> Slot:
         """A slot of one channel that holds `tensor`."""
@@ -80,24 +70,20 @@ class Repeater:
             if step not in self._setup and self._room < 0:
                 self._recomputed.add(step)
             self._setup[step] = None
-            if step in self._recomputed or (
-                isinstance(step, Call) and not self._changing.keys().isdisjoint(step.reads)
-            ):
-                self._changing |= {slot: frozenset(range(slot.channels)) for slot in step.writes}
+            whole = step in self._recomputed
+            changes = every_channel(step.writes) if whole else changing_writes(step, self._changing)
+            self._changing |= changes
+            if changes and (whole or isinstance(step, Call) or step.same_as):
                 varying.append(step)
-            elif isinstance(step, Launch) and (part := self._changing_part(step)):
-                varying.append(self.with_cache(part) if cache and not part.same_as else part)
+            elif changes and isinstance(step, Launch):
+                part = self._changing_part(step, changes)
+                varying.append(self.with_cache(part) if cache else part)
             self._once.update(slot for slot in step.writes if slot not in self._changing)
         return varying
 
-    def _changing_part(self, step: Launch) -> Launch | None:
-        outputs = _changing_outputs(step.kernel, self.changing_inputs(step))
-        if not (found := {name: channels for name, channels in outputs.items() if channels}):
-            return None
-        self._changing |= {step.outputs[name]: channels for name, channels in found.items()}
-        if step.same_as:
-            return step
-        part = with_kernel(step, restricted(step.kernel, tuple(found)), step.inputs | step.outputs)
+    def _changing_part(self, step: Launch, changes: Changes) -> Launch:
+        outputs = tuple([name for name, slot in step.outputs.items() if slot in changes])
+        part = with_kernel(step, restricted(step.kernel, outputs), step.inputs | step.outputs)
         own_rows = {part.inputs[load.attr[0].name] for load in part.kernel.loads if load.args[0] is ir.THREAD}
         kept = own_rows & self._once - self._counted
         self._room -= 4 * step.batches * step.lanes * sum(slot.channels for slot in kept)

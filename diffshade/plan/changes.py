@@ -1,0 +1,48 @@
+"""Which values of a plan can differ from one run to the next, given those of its inputs that do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from diffshade import ir
+from diffshade.caching import memoized, stored
+from diffshade.plan.kernels import Channels, channels_written, loads_of
+from diffshade.plan.steps import Call, Launch, Slot, Step
+
+Changes: TypeAlias = dict[Slot, frozenset[int]]  # the channels that change, of each slot that has any
+
+
+def every_channel(slots: Iterable[Slot]) -> Changes:
+    return {slot: frozenset(range(slot.channels)) for slot in slots}
+
+
+def changing_nodes(kernel: ir.Kernel, changing: Channels) -> set[ir.Node]:
+    """What depends on the `changing` channels, and all else that their loops carry."""
+    sources = set(loads_of(kernel.loads, changing))
+    carries = [node for node in kernel.nodes if node.op == "carry"]
+    while True:
+        found = ir.dependents(kernel.nodes, sources)
+        loops = {carry.attr for carry in carries if carry in found}
+        if not (more := [carry for carry in carries if carry.attr in loops and carry not in found]):
+            return found
+        sources.update(more)
+
+
+@memoized
+@stored
+def _changing_outputs(kernel: ir.Kernel, changing: Channels) -> dict[str, frozenset[int]]:
+    return channels_written(kernel, changing_nodes(kernel, changing))
+
+
+def changing_inputs(step: Launch, changing: Changes) -> Channels:
+    return tuple([(name, changing[slot]) for name, slot in step.inputs.items() if slot in changing])
+
+
+def changing_writes(step: Step, changing: Changes) -> Changes:
+    if changing.keys().isdisjoint(step.reads):
+        return {}
+    if isinstance(step, Call):
+        return every_channel(step.writes)
+    outputs = _changing_outputs(step.kernel, changing_inputs(step, changing))
+    return {step.outputs[name]: channels for name, channels in outputs.items() if channels}
