@@ -16,10 +16,11 @@ from diffshade.plan import Slot
 from diffshade.plan.kernels import padded
 from diffshade.plan.recording import has_derivative
 from diffshade.scene import PerView, Value
+from diffshade.scene.values import NUMBERS
 
 Layout: TypeAlias = tuple[tuple[str, int], ...]  # each field's name and length
 Reader: TypeAlias = Callable[[str, str], tuple[ir.Node, ...] | None]  # (block, field) -> its numbers
-_PLAIN, _SEQUENCES, _ARRAYS = frozenset({float, int}), (tuple, list), (np.ndarray, Tensor)
+_SEQUENCES, _ARRAYS = (tuple, list), (np.ndarray, Tensor)
 
 
 class Block(NamedTuple):
@@ -120,7 +121,7 @@ class Table:
         if type(value) is float or type(value) is int:
             numbers.append(value)
         elif isinstance(value, _SEQUENCES):
-            if _PLAIN.issuperset(map(type, value)):
+            if NUMBERS.issuperset(map(type, value)):
                 numbers += value
             else:
                 for item in value:

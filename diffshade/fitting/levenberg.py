@@ -87,7 +87,7 @@ class Descents:
         # An edge that is many pixels from its place asks for one pixel a step, so repeated steps lengthen.
         repeated = (newton * self.previous > 0) & (np.abs(newton) > 0.6 * np.abs(self.previous))
         self.stride = np.where(repeated, 2 * self.stride, 1.0)
-        step = np.clip(newton * self.stride, low, high)
+        step = _clip(newton * self.stride, low, high)
 
         length = np.abs(step / scale).max(axis=1, initial=0.0)
         self.done |= ~fresh & ((promised * self.luck <= tolerance * self.loss) | (self.loss < EXACT) | (length < 1e-7))
@@ -112,13 +112,13 @@ class Descents:
     ) -> None:
         """Keeps the trial points that are better, and adapts the damping to how well the model foretold them."""
         fresh = np.isinf(self.loss)
-        slope = np.nan_to_num(found.slope, posinf=0.0, neginf=0.0)
+        slope = _finite(found.slope)
         better = (found.loss < self.loss) & ~self.done
         if found.curvature is None:
             curvature = self._secant(trial - self.x, found.loss, slope, scale)
             self.curvature = np.where(np.isfinite(found.loss)[:, None, None], curvature, self.curvature)
         else:
-            self.curvature[better] = np.nan_to_num(found.curvature[better], posinf=0.0, neginf=0.0)
+            self.curvature[better] = _finite(found.curvature[better])
 
         moved, failed = better & ~fresh, ~better & ~self.done
         gained = np.where(moved, self.loss, 0.0) - np.where(moved, found.loss, 0.0)
@@ -133,7 +133,7 @@ class Descents:
             failed, 0.5 * length, np.where(moved, np.minimum(2 * self.radius, WIDEST_STEP), self.radius)
         )
         self.previous = np.where((moved & (ratio > 1.2))[:, None], newton, 0.0)
-        self.luck = np.where(overshot, self.luck, np.clip(ratio, 1.0, 1e3))
+        self.luck = np.where(overshot, self.luck, _clip(ratio, 1.0, 1e3))
         self.gain = np.where(moved, gained / np.maximum(self.loss, 1e-300), self.gain)
         self.done |= (self.damping > MOST_DAMPING) | (fresh & ~better)
         self.x[better], self.loss[better], self.slope[better] = trial[better], found.loss[better], slope[better]
@@ -154,6 +154,15 @@ class Descents:
         return np.where(np.isinf(self.loss)[:, None, None], first, updated)
 
 
+def _finite(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, 0.0)
+
+
+def _clip(values: Array, low: Array | float, high: Array | float) -> Array:
+    """`np.clip` takes three times as long, and a step's time on a GPU is mostly spent here on the host."""
+    return np.minimum(np.maximum(values, low), high)
+
+
 def _outer(rows: Array) -> Array:
     return rows[:, :, None] * rows[:, None, :]
 
@@ -166,14 +175,14 @@ def _solve_in_box(matrix: Array, slope: Array, low: Array, high: Array) -> Array
     """
     identity = np.eye(slope.shape[1])
     held = ((low >= 0) & (slope >= 0)) | ((high <= 0) & (slope <= 0))
-    step = np.zeros_like(slope)
+    step = np.zeros(slope.shape)
     for _ in range(min(slope.shape[1], 12)):
         pull = np.where(held, 0.0, slope + np.einsum("spq,sq->sp", matrix, step))
         reduced = np.where(held[:, :, None] | held[:, None, :], identity, matrix)
         move = -np.linalg.solve(reduced, pull[:, :, None])[:, :, 0]
         room = np.where(move > 0, high - step, low - step)
-        share = np.divide(room, move, out=np.full_like(move, np.inf), where=np.abs(move) > 1e-30)
-        walked = np.clip(share.min(axis=1, keepdims=True), 0.0, 1.0)
+        share = np.divide(room, move, out=np.full(move.shape, np.inf), where=np.abs(move) > 1e-30)
+        walked = _clip(share.min(axis=1, keepdims=True), 0.0, 1.0)
         step += walked * move
         if (walked == 1).all():
             break

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from diffshade.fitting.levenberg import Quadratic
 from diffshade.fitting.objective_inputs import FreeValues
 from diffshade.fitting.objective_kernels import PixelLoss, products_kernel, residual_kernel
 from diffshade.fitting.objective_packing import pack_residuals
@@ -138,7 +139,8 @@ class Objective:
         return both[:, 0], both[:, 1:], dense
 
     @cached_property
-    def _normal_equations(self) -> Program:
+    def _normal_equations(self) -> tuple[Program, np.ndarray]:
+        """Gives sums for each view or start; and each entry's place among them. One past the last stands for zero."""
         tangents, seeds = self._free.seeds()
         self._repeater.tensors |= seeds
         steps, residuals, rest = self._residuals
@@ -149,18 +151,20 @@ class Objective:
             assert tangent is not None
             columns = _columns_by_channel(tangent.pairs, residuals.channels, self.device)
             multiply = partial(_multiply_out, self._starts, size, columns)
-            return self._program(steps, [residuals, tangent.slot, rest], multiply)
+            return self._program(steps, [residuals, tangent.slot, rest], multiply), np.arange(size**2).reshape(size, -1)
         steps, sums = self._products(steps, tangent)
         places = np.full((size, size), len(found[1]))
         for place, (i, j) in enumerate(found[1]):
             places[i, j] = places[j, i] = place
-        index = torch.from_numpy(places).to(self.device)
-        return self._program(steps, [sums], partial(_arrange, self._starts, index))
+        return self._program(steps, [sums], lambda sums: [sums]), places
 
-    def normal_equations(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The loss [S], J^T r [S, P] and J^T J [S, P, P]: loss(x + d) is about loss + 2 d.J^T r + d.J^T J d."""
-        products = self._call(self._normal_equations, x)[0].cpu()
-        return products[:, 0, 0], products[:, 0, 1:], products[:, 1:, 1:]
+    def normal_equations(self, x: Tensor) -> Quadratic:
+        program, places = self._normal_equations
+        sums = self._call(program, x)[0].cpu().numpy()
+        totals = np.zeros((self._starts, sums.shape[-1] + 1))
+        sums.reshape(self._starts, -1, sums.shape[-1]).sum(1, dtype=np.float64, out=totals[:, :-1])
+        products = totals[:, places]
+        return Quadratic(products[:, 0, 0], products[:, 0, 1:], products[:, 1:, 1:])
 
     @cached_property
     def _images(self) -> Program:
@@ -189,11 +193,6 @@ def _by_start(starts: int, sums: Tensor) -> list[Tensor]:
     return [sums.view(starts, -1, sums.shape[-1]).sum(1, dtype=torch.float64)]
 
 
-def _arrange(starts: int, places: Tensor, sums: Tensor) -> list[Tensor]:
-    """`places` [1 + P, 1 + P] index the sums; one past them stands for zero."""
-    return [torch.nn.functional.pad(_by_start(starts, sums)[0], (0, 1))[:, places]]
-
-
 def _columns_by_channel(pairs: Pairs, channels: int, device: str) -> list[tuple[Tensor, Tensor]]:
     """For each channel of the residuals: its columns of their tangents, and the rows of [r, J]^T that it adds to."""
     directions, owners = torch.tensor(pairs).T
@@ -215,4 +214,4 @@ def _multiply_out(
             matrix = torch.cat([residual[..., channel, None], tangent[..., columns]], dim=2).double()
             total.baddbmm_(matrix.mT, matrix)
         products[:, rows[:, None], rows] += total
-    return [products]
+    return [products.flatten(1)]

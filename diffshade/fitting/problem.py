@@ -39,7 +39,7 @@ class Part:
     """The views of a level that are rendered together."""
 
     objective: Objective
-    columns: list[int]  # of `x` that it reads
+    columns: np.ndarray  # of `x` that it reads
     pictures: Pictures
     mass: float
 
@@ -137,7 +137,7 @@ class Problem:
             loss=self.pixel_loss,
             starts=level.starts,
         )
-        return Part(objective, columns, pictures, pictures.mass)
+        return Part(objective, np.array(columns, dtype=np.int64), pictures, pictures.mass)
 
     def used(self) -> Mask:
         """Which scalars reach the picture at all."""
@@ -168,12 +168,13 @@ class Problem:
         count, size = x.shape
         if size == 0:
             return Quadratic(self.loss(level, x), x, np.zeros((count, 0, 0)))
-        total, mass = Quadratic(np.zeros(count), np.zeros_like(x), curvature := np.zeros((count, size, size))), 0.0
+        total, mass = Quadratic(np.zeros(count), np.zeros(x.shape), curvature := np.zeros((count, size, size))), 0.0
         for part in self.parts(level):
-            loss, slope, block = _to_host(*part.objective.normal_equations(part.inputs(x)))
+            loss, slope, block = part.objective.normal_equations(part.inputs(x))
+            assert block is not None
             total.loss[:] += part.mass * loss
             total.slope[:, part.columns] += part.mass * slope
-            curvature[np.ix_(range(count), part.columns, part.columns)] += part.mass * block
+            curvature[:, part.columns[:, None], part.columns] += part.mass * block
             mass += part.mass
         return Quadratic(total.loss / mass, total.slope / mass, curvature / mass)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -24,7 +25,7 @@ class Space:
     shared: Mask  # by all the views
     owner: NDArray[np.int64]  # equal for the components of one parameter
 
-    @property
+    @cached_property
     def bounded(self) -> Mask:
         return np.isfinite(self.low) & np.isfinite(self.high)
 

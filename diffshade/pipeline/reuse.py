@@ -26,6 +26,7 @@ from diffshade.drawing.uploads import sealed
 from diffshade.plan import autograd
 from diffshade.scene import Camera, Material, Mesh, PerView, Scene, Texture, Value
 from diffshade.scene.record import Record
+from diffshade.scene.values import NUMBERS
 from diffshade.shaderlab import Shader
 
 if TYPE_CHECKING:
@@ -33,9 +34,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 KEPT = 8  # recordings
-_NUMBERS = frozenset({float, int})
 _SCALAR = (np.ndarray, ())
-_PLAIN = _NUMBERS | {bool, str, type(None), torch.dtype, torch.device, Shader}
+_PLAIN = NUMBERS | {bool, str, type(None), torch.dtype, torch.device, Shader}
 _UNSEEN: dict[type, dict[str, None]] = {  # the fields that recording does not depend on
     Scene: {"camera": None},
     Material: {"source": None, "color_space": None},
@@ -159,7 +159,7 @@ class _Structure:
             elif kind is float:  # the commonest cases of `add_loose`, without its calls
                 append(_SCALAR)
                 parts.append(value)
-            elif kind is tuple and _NUMBERS.issuperset(map(type, value)):
+            elif kind is tuple and NUMBERS.issuperset(map(type, value)):
                 append((np.ndarray, (len(value),)))
                 parts.append(value)
             else:
@@ -170,7 +170,7 @@ def _loose_shape(value: Value) -> tuple[int, ...] | None:
     if isinstance(value, float) or type(value) is int:
         return ()
     if type(value) is tuple or type(value) is list:
-        return (len(value),) if _NUMBERS.issuperset(map(type, value)) else None
+        return (len(value),) if NUMBERS.issuperset(map(type, value)) else None
     return value.shape if type(value) is np.ndarray else None
 
 

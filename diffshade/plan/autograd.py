@@ -15,8 +15,9 @@ from diffshade.errors import DiffshadeError
 from diffshade.plan.changes import Changes
 from diffshade.plan.forward import forward_steps, pack, tangent_of, unpack
 from diffshade.plan.reverse import gradient_slot, reverse_steps
+from diffshade.plan.schedule import Schedule
 from diffshade.plan.shortcuts import Shortcut
-from diffshade.plan.steps import Schedule, Slot, Step, aligned, prune
+from diffshade.plan.steps import Slot, Step, aligned, prune
 
 
 class Operation(Protocol):

@@ -15,12 +15,14 @@ from diffshade.backends import Backend
 from diffshade.plan.changes import Changes, changing_inputs, changing_writes, every_channel
 from diffshade.plan.invariants import split_invariants
 from diffshade.plan.kernels import Channels
-from diffshade.plan.steps import Call, Launch, Schedule, Slot, Step, prune, restricted, with_kernel
+from diffshade.plan.schedule import Schedule
+from diffshade.plan.steps import Call, Launch, Slot, Step, prune, restricted, with_kernel
 
 T = TypeVar("T")
 _LOAD_COST = {"cuda": 40}  # of a cached number, in additions; elsewhere arithmetic is the scarce thing
 _CPU_LOAD_COST = 3
-_RUNS_BEFORE_CAPTURE = 3
+_FEWEST_PLAIN_RUNS = 3
+_CAPTURE_COST = 40  # in plain steps. A graph is made once as much time has been spent without one
 
 
 class Repeater:
@@ -133,7 +135,8 @@ class Repeater:
         capturable = backend.name == "fused" and backend.device.type == "cuda" and all(s.capturable for s in steps)
         loops = any(kernel.has_user_loops for step in steps for kernel in step.kernels)
         functions = [step.function for step in steps if isinstance(step, Call)]
-        return Program(run, backend, capturable, loops, functions)
+        plain_runs = max(_FEWEST_PLAIN_RUNS, _CAPTURE_COST // (len(steps) + 1)) if capturable else -1
+        return Program(run, backend, plain_runs, loops, functions)
 
 
 def _capture(run: Callable[[], T], stream: torch.cuda.Stream, pool: Any) -> tuple[torch.cuda.CUDAGraph, T]:
@@ -158,12 +161,15 @@ class Program:
     """A function of tensors that are edited in place. Its results last until any program's next call."""
 
     def __init__(
-        self, run: Callable[[], list[Tensor]], backend: Backend, capturable: bool, has_loops: bool, calls: list[Any]
+        self, run: Callable[[], list[Tensor]], backend: Backend, plain_runs: int, has_loops: bool, calls: list[Any]
     ) -> None:
-        """A function among `calls` that has an `overflow` flag sets it when a replay outgrows what was captured."""
+        """A graph takes over after `plain_runs`, or never if that is negative.
+
+        A function among `calls` that has an `overflow` flag sets it when a replay outgrows what was captured.
+        """
         self._run, self._backend, self._has_loops, self._calls = run, backend, has_loops, calls
         self._overflows: list[Tensor] = []
-        self._runs_left = _RUNS_BEFORE_CAPTURE if capturable else -1
+        self._plain_runs = self._runs_left = plain_runs
         self._graph: torch.cuda.CUDAGraph | None = None
         self._results: list[Tensor] = []
 
@@ -178,7 +184,7 @@ class Program:
             self._overflows = [flag for call in self._calls if (flag := getattr(call, "overflow", None)) is not None]
         self._graph.replay()
         if any(self._overflows):
-            self._graph, self._runs_left = None, _RUNS_BEFORE_CAPTURE
+            self._graph, self._runs_left = None, self._plain_runs
             return self()
         if self._has_loops:
             self._backend.loops_ran = True

@@ -8,7 +8,8 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from torch import Tensor
 
 from diffshade.plan.changes import Changes, changing_writes
-from diffshade.plan.steps import Call, Schedule, Slot, Step
+from diffshade.plan.schedule import Schedule
+from diffshade.plan.steps import Call, Slot, Step
 
 
 def _changing_steps(steps: Sequence[Step], outputs: Iterable[Slot], changing: Changes) -> set[Step]:

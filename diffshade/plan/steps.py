@@ -1,8 +1,8 @@
-"""The steps of a plan, the slots that they pass tensors in, and how a list of steps runs."""
+"""The steps of a plan, and the slots that they pass tensors in."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, TypeAlias
 
@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from diffshade import ir
-from diffshade.backends import Backend
 from diffshade.caching import memoized, stored
 from diffshade.ir.kernel import writes_of
 
@@ -128,57 +127,3 @@ def aligned(tensor: Tensor) -> Tensor:
     """The tensor as kernels need it: contiguous, and starting on 16 bytes."""
     tensor = unwrapped(tensor).contiguous()
     return tensor.clone() if tensor.data_ptr() % 16 else tensor
-
-
-class Schedule:
-    """Steps, ready to run many times. Slots that are not to be kept are dropped after their last use."""
-
-    def __init__(self, steps: Sequence[Step], keep: Iterable[Slot], backend: Backend, dtype: torch.dtype) -> None:
-        self._backend, self._dtype = backend, dtype
-        self._uncompiled = [kernel for step in steps for kernel in step.kernels]
-        last_use = {slot: step for step in steps for slot in step.reads}
-        for slot in keep:
-            last_use.pop(slot, None)
-        self._steps = [
-            (step, self._outputs(step), [slot for slot in dict.fromkeys(step.reads) if last_use.get(slot) is step])
-            for step in steps
-        ]
-
-    def _outputs(self, step: Step) -> list[tuple[str, Slot, Callable[..., Tensor], torch.dtype]]:
-        """How a launch's outputs are allocated."""
-        if isinstance(step, Call):
-            return []
-        return [
-            (
-                buffer.name,
-                step.outputs[buffer.name],
-                torch.zeros if buffer in step.kernel.summed else torch.empty,
-                self._dtype if buffer.type is ir.Type.FLOAT else torch.int32,
-            )
-            for buffer in step.kernel.outputs
-        ]
-
-    def __call__(self, tensors: dict[Slot, Tensor]) -> None:
-        """Runs the steps on `tensors`, in place."""
-        backend = self._backend
-        if self._uncompiled:
-            backend.prepare(self._uncompiled)
-            self._uncompiled = []
-        for step, outputs, spent in self._steps:
-            if isinstance(step, Launch):
-                arguments: dict[str, Any] = step.parameters.copy()
-                for name, slot in step.inputs.items():
-                    arguments[name] = tensors[slot]
-                for name, slot, allocate, dtype in outputs:
-                    if slot not in tensors:
-                        tensors[slot] = allocate((slot.like or slot).shape, dtype=dtype, device=backend.device)
-                    arguments[name] = tensors[slot]
-                backend.launch(step.kernel, step.batches, step.lanes, arguments)
-            else:
-                results = step.function(*[tensors[slot] for slot in step.reads])
-                results = [results] if isinstance(results, Tensor) else results
-                for slot, result in zip(step.writes, results, strict=True):
-                    tensors[slot], slot.shape = aligned(result), tuple(result.shape)
-            for slot in spent:
-                del tensors[slot]
-        backend.check_loops()

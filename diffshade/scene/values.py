@@ -17,6 +17,7 @@ import xxhash
 from diffshade.errors import DiffshadeError, suggestion
 
 _HASHED_WHOLE, _SAMPLES = 1 << 17, 251  # bytes; runs of 64 bytes
+NUMBERS = frozenset({float, int})
 
 Value: TypeAlias = Any  # a number, tensor or array, a nested sequence of those, or a `PerView` of any of them
 Check: TypeAlias = Callable[[str, Any], Any]  # (what the value is for, the value) -> the value to keep
@@ -41,6 +42,8 @@ def shape_of(what: str, value: Value) -> tuple[int, ...]:
     shape: tuple[int, ...]
     if isinstance(value, float | int | numbers.Real | np.bool_):
         shape, finite = (), math.isfinite(value)
+    elif type(value) is tuple and value and NUMBERS.issuperset(map(type, value)):
+        shape, finite = (len(value),), all(map(math.isfinite, value))
     elif isinstance(value, torch.Tensor):
         shape, finite = tuple(value.shape), not value.is_cpu or bool(value.detach().isfinite().all())
     elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf":

@@ -5,6 +5,7 @@ import torch
 
 import diffshade as ds
 from diffshade import pipeline
+from diffshade.backends import get_backend
 from diffshade.fitting.losses import Residuals
 from diffshade.fitting.objective import Objective
 
@@ -61,7 +62,9 @@ def objective_of(kind, setup, texture, starts):
 
 
 def close(actual, expected):
-    torch.testing.assert_close(actual.cpu().double(), expected.double(), rtol=2e-3, atol=2e-6)
+    torch.testing.assert_close(
+        *(torch.as_tensor(each).cpu().double() for each in (actual, expected)), rtol=2e-3, atol=2e-6
+    )
 
 
 @pytest.mark.parametrize("kind", SHADERS)
@@ -121,6 +124,6 @@ def test_what_finds_no_room_is_computed_again(monkeypatch):
         return [*objective.normal_equations(X[1:]), objective.gradient(X[1:])[1], objective.images(X[1:])]
 
     roomy = products()
-    monkeypatch.setattr("diffshade.plan.repeating._CPU_CACHE_BYTES", 1)
+    monkeypatch.setattr(get_backend("torch"), "memory", 10)
     for cramped, expected in zip(products(), roomy, strict=True):
         close(cramped, expected)

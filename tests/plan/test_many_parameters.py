@@ -21,7 +21,8 @@ def test_a_cosine_series_is_a_linear_problem(setup, count):
     draws = torch.Generator().manual_seed(0)
     references, x = torch.rand(1, 2, 32, 3, generator=draws), torch.randn(2, count, generator=draws) / 10
     recording = pipeline.record(scene, [FRONT] * 2, (2, 32), hdr=True, **setup)
-    loss, slope, curvature = Objective(recording, [terms], references, Residuals(), starts=2).normal_equations(x)
+    objective = Objective(recording, [terms], references, Residuals(), starts=2)
+    loss, slope, curvature = map(torch.from_numpy, objective.normal_equations(x))
 
     jacobian = torch.zeros(2, 32, 3, count)
     jacobian[:, 8:24] = ((torch.arange(16)[:, None, None] + 0.5) / 16 * torch.arange(count)).cos()
