@@ -21,8 +21,6 @@ import torch
 from timing import compare, synchronize
 from workload import HIGH, LOW, TRUTH, Workload
 
-import diffshade as ds
-
 AGREEMENT = 1e-2  # nvdiffrast snaps vertices to 1/16 pixel, which shows in the gradients of single texels
 RASTERIZERS = ("nvdiffrast", "builtin")
 
@@ -68,7 +66,8 @@ def render():
     rows = {}
     for views, side in ((8, 1024), (1, 512)):
         x = (work := Workload(views, side)).start()
-        makers = {"eager": partial(peers.torch_step, work, x)} | _ours(ours.render_step, work, x)
+        makers = {"eager": partial(peers.torch_step, work, x), "diffshade": partial(ours.render_step, work, x)}
+        makers |= {f"{name}, new cameras": make for name, make in _ours(ours.render_step, work, x, moving=True).items()}
         found = compare(f"ds.render, a torch loss and backward, {views} x {side} x {side}", makers)
         rows |= {f"{name}, {views} x {side}": row for name, row in found.items()}
     return rows
@@ -110,19 +109,21 @@ def solve():
     x = (work := Workload()).start()
     low, high = torch.tensor(LOW), torch.tensor(HIGH)
     starts = low + (high - low) * (0.1 + 0.8 * torch.rand(7, 6, generator=torch.Generator().manual_seed(0)))
-    synchronize()
     step = peers.slang_step(work, x, cached=True)
-    by_rate = [statistics.median(_adam(step, x, start, rate) for start in starts) for rate in (0.01, 0.02, 0.05, 0.1)]
-    seconds, errors = [], []
-    for start in starts[[0, *range(7)]].tolist():
-        scene, began = work.scene(start[:3], *start[3:]), time.perf_counter()
-        names = ["_Tint.rgb", "_Metallic", "_Roughness", "_Bump"]
-        values = ds.fit(scene, work.cameras(), work.references, names, hdr=True).scene.objects[0].material
-        seconds.append(time.perf_counter() - began)
-        found = [*values["_Tint"][:3], *(values[name] for name in names[1:])]
-        errors.append(max(abs(float(a) - b) for a, b in zip(found, TRUTH, strict=True)))
-    rows = {"Slang + Adam, best rate": {"ms": 1000 * min(by_rate)}}
-    rows["diffshade"] = {"ms": 1000 * statistics.median(seconds[1:]), "worst error": max(errors)}
+    rates = (0.01, 0.02, 0.05, 0.1)
+    adam = min(statistics.median(_adam(step, x, start, rate) for start in starts) for rate in rates)
+    fits = [ours.whole_fit(work, start) for start in starts[[0, *range(7)]].tolist()][1:]
+    *seconds, errors = zip(*fits, strict=True)
+    solving, set_up_too, whole = (1000 * statistics.median(each) for each in seconds)
+    rows = {
+        "Slang + Adam, best rate": {"ms": 1000 * adam},
+        "diffshade": {
+            "ms": solving,
+            "with the set-up": set_up_too,
+            "whole call": whole,
+            "worst error": max(errors),
+        },
+    }
     print(f"\nGGX-8 from 7 random starts to 1e-3, median\n  {rows}")
     return rows
 
@@ -160,7 +161,7 @@ def compile_time():
 def cpu():
     torch.set_num_threads(2)
     x = (work := Workload(2, 512, "cpu")).start()
-    makers = {name: partial(ours.render_step, work, x, backend=name) for name in ("torch", "fused")}
+    makers = {name: partial(ours.render_step, work, x, moving=True, backend=name) for name in ("torch", "fused")}
     return compare("Two CPU threads: render and backward, 2 x 512 x 512", makers)
 
 

@@ -1,7 +1,10 @@
 """GGX-8 in diffshade: the step that `ds.fit` takes, and `ds.render` under a user's own loss."""
 
+import itertools
+import time
+
 import torch
-from workload import START
+from workload import START, TRUTH
 
 import diffshade as ds
 from diffshade import pipeline
@@ -26,13 +29,33 @@ def as_peers_give(results):
     return [torch.cat([loss, gradient[0]]), *(each[None, ..., :3].flip(1) for each in dense)]
 
 
-def render_step(work, x, **options):
+def render_step(work, x, moving=False, **options):
+    """With `moving`, the cameras differ from call to call, by too little to change the results."""
     parts = [part.clone().requires_grad_() for part in x.detach().split([3, 1, 1, 1])]
-    scene, cameras = work.scene(*parts), work.cameras()
+    scene = work.scene(*parts)
+    cameras = itertools.cycle([work.cameras((work.eyes + shift * moving).tolist()) for shift in (0, 1e-6)])
 
     def step():
-        images = ds.render(scene, cameras, work.size, hdr=True, device=work.device, **options)
+        images = ds.render(scene, next(cameras), work.size, hdr=True, device=work.device, **options)
         loss = torch.nn.functional.mse_loss(images[..., :3], work.references)
         return [torch.cat([loss.detach()[None], *torch.autograd.grad(loss, parts)])]
 
     return step
+
+
+def whole_fit(work, start):
+    """Seconds from `start` to within 1e-3, without the set-up and with it; seconds of the whole call; its error.
+
+    The first evaluation can't be timed apart from the set-up, so it counts as the mean of the others.
+    """
+    scene, cameras, marks = work.scene(start[:3], *start[3:]), work.cameras(), []
+    names = ["_Tint.rgb", "_Metallic", "_Roughness", "_Bump"]
+    began = time.perf_counter()
+    ds.fit(
+        scene, cameras, work.references, names, hdr=True, callback=lambda at: marks.append((time.perf_counter(), at.x))
+    )
+    ended = time.perf_counter()
+    errors = [abs(x - TRUTH).max() for _, x in marks]
+    steps = next(step for step, error in enumerate(errors) if error < 1e-3)
+    solving = (marks[steps][0] - marks[0][0]) * (steps + 1) / steps
+    return solving, marks[steps][0] - began, ended - began, errors[-1]

@@ -22,7 +22,7 @@ def milliseconds(step, seconds=0.08):
         synchronize()
         return (time.perf_counter() - start) / count
 
-    run(5 if torch.cuda.is_available() else 1)
+    run(25 if torch.cuda.is_available() else 1)
     count = max(1, round(seconds / run(1)))
     return 1000 * statistics.median(run(count) for _ in range(5))
 
@@ -33,10 +33,10 @@ def compare(title, makers, convert=None):
     rows, expected = {}, None
     for name, make in makers.items():
         step = make()
-        found = step()
+        taken, found = milliseconds(step), step()
         found = [each.clone() for each in (convert(found) if convert and name.startswith("diffshade") else found)]
         expected = expected or found
         distance = max(float((a - b).norm() / b.norm()) for a, b in zip(found, expected, strict=False))
-        rows[name] = {"ms": milliseconds(step), "distance": distance}
+        rows[name] = {"ms": taken, "distance": distance}
         print(f"  {name:44} {rows[name]['ms']:9.3f} ms   results differ by {distance:.1e}", flush=True)
     return rows
