@@ -35,7 +35,7 @@ import numpy as np
 import torch
 import trials
 from corpus_recovery import ORBIT, blotches, shaders_in
-from gallery_speed import balls, seconds
+from gallery_speed import balls, seconds, trembling
 from trials import Row
 
 import diffshade as ds
@@ -53,7 +53,10 @@ def jobs(scene: ds.Scene, size: int, views: int, device: str, camera: Any = ORBI
     leaves = {name: torch.tensor(material[name], dtype=torch.float32, requires_grad=True) for name in numeric}
     tunable = material.copy(**leaves)
     free = scene.copy(objects=[each.copy(materials=[tunable]) for each in scene.objects])
-    draw = partial(ds.render, camera=cameras, size=size, time=0.3, device=device)
+    moving = trembling(cameras)
+
+    def draw(shown: ds.Scene) -> torch.Tensor:
+        return ds.render(shown, next(moving), size, 0.3, device=device)
 
     def backward() -> None:
         images = draw(free)

@@ -4,18 +4,20 @@
     python experiments/gallery_speed.py --size 256 --frames 2 hologram objects_200
 
 A time is the median of `--repeats` whole `ds.render` calls, host work included, divided by the number of frames.
-The backward pass is of the image's sum of squares, to the values that the effect's experiment recovers.
+The cameras move between calls. The backward pass is of the image's sum of squares, to the values that the effect's
+experiment recovers.
 """
 
 from __future__ import annotations
 
 import argparse
+import itertools
 import json
 import math
 import multiprocessing
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -46,11 +48,17 @@ def balls(count: int, triangles: int) -> Effect:
     return Effect("", scene, {"_Color": (0.8, 0.2, 0.2, 1.0)}, Orbit((0, 0, 0), distance=4.5))
 
 
+def trembling(cameras: list[ds.Camera]) -> Iterator[list[ds.Camera]]:
+    """The cameras, a little apart from one call to the next, so that no render can use the visibility of another."""
+    moved = [each.copy(position=tuple(float(x) + 1e-5 for x in each.position)) for each in cameras]
+    return itertools.cycle([cameras, moved])
+
+
 def jobs(name: str, options: argparse.Namespace) -> dict[str, Callable[[], Any]]:
     effect = balls(*SCALING[name]) if name in SCALING else gallery.effect(name)
+    cameras = trembling([effect.orbit.camera(view) for view in range(options.frames)])
     draw = partial(
         ds.render,
-        camera=[effect.orbit.camera(view) for view in range(options.frames)],
         size=(options.size, options.size),
         time=[frame / 30 for frame in range(options.frames)],
         device=options.device,
@@ -59,8 +67,8 @@ def jobs(name: str, options: argparse.Namespace) -> dict[str, Callable[[], Any]]
     )
     fixed, (free, leaves) = effect.with_values(effect.truth), effect.differentiable(options.device)
     return {
-        "render": lambda: draw(fixed),
-        "backward": lambda: torch.autograd.grad(draw(free).square().sum(), list(leaves.values())),
+        "render": lambda: draw(fixed, next(cameras)),
+        "backward": lambda: torch.autograd.grad(draw(free, next(cameras)).square().sum(), list(leaves.values())),
     }
 
 

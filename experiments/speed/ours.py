@@ -50,12 +50,14 @@ def whole_fit(work, start):
     """
     scene, cameras, marks = work.scene(start[:3], *start[3:]), work.cameras(), []
     names = ["_Tint.rgb", "_Metallic", "_Roughness", "_Bump"]
+
+    def mark(progress):
+        marks.append((time.perf_counter(), progress.x))
+
     began = time.perf_counter()
-    ds.fit(
-        scene, cameras, work.references, names, hdr=True, callback=lambda at: marks.append((time.perf_counter(), at.x))
-    )
+    ds.fit(scene, cameras, work.references, names, hdr=True, callback=mark)
     ended = time.perf_counter()
     errors = [abs(x - TRUTH).max() for _, x in marks]
     steps = next(step for step, error in enumerate(errors) if error < 1e-3)
     solving = (marks[steps][0] - marks[0][0]) * (steps + 1) / steps
-    return solving, marks[steps][0] - began, ended - began, errors[-1]
+    return solving, marks[steps][0] - began, ended - began, float(errors[-1])

@@ -4,6 +4,7 @@ python experiments/speed/python_shaders.py
 """
 
 from functools import partial
+from itertools import cycle
 
 import torch
 from timing import compare
@@ -41,10 +42,10 @@ def step_of(shader, views, side, device):
     gloss = torch.tensor(30.0, device=device, requires_grad=True)
     material = ds.Material(shader, _Gloss=gloss, _MainTex=ds.Texture(noise(4, 0, device), mipmaps=False))
     scene = ds.Scene([ds.Object(ds.Mesh.sphere(52), material)], lights=[ds.DirectionalLight()])
-    cameras = [ds.Camera.look_at(eye, fov=FOV) for eye in orbit(views).tolist()]
+    cameras = cycle([[ds.Camera.look_at(eye, fov=FOV) for eye in orbit(views, turn).tolist()] for turn in (0, 1e-6)])
 
     def step():
-        loss = ds.render(scene, cameras, side, hdr=True, device=device).square().mean()
+        loss = ds.render(scene, next(cameras), side, hdr=True, device=device).square().mean()
         return [loss.detach(), *torch.autograd.grad(loss, gloss)]
 
     return step
