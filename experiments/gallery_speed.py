@@ -31,20 +31,28 @@ from diffshade.gallery.effects import Effect, Orbit
 from diffshade.gallery.geometry import ball
 from diffshade.gallery.stage import key_light, material, staged
 
-SCALING = {  # objects, triangles in each
+SCALING = {  # objects, triangles in each, and the side of each one's own texture
     "objects_20": (20, 1000),
     "objects_200": (200, 1000),
+    "textures_20": (20, 1000, 256),
+    "textures_200": (200, 1000, 256),
     "triangles_100k": (1, 100_000),
     "triangles_1m": (1, 1_000_000),
 }
 
 
-def balls(count: int, triangles: int) -> Effect:
+def balls(count: int, triangles: int, texture_side: int = 0) -> Effect:
     """A square of shiny balls that covers about the same part of the picture whatever their number."""
     across = math.ceil(math.sqrt(count))
     mesh, paint = ball(1 / across, 2 * round(math.sqrt(triangles) / 2)), material("phong")
     places = [[(2 * step + 1) / across - 1 for step in divmod(index, across)] for index in range(count)]
     scene = staged(*(ds.Object(mesh, paint, (x, y, 0)) for x, y in places), lights=[key_light(shadows="none")])
+    if texture_side:
+        plain = ds.Material("Legacy Shaders/Specular")
+        scene.objects[1:] = [
+            each.copy(materials=plain.copy(_MainTex=torch.rand(texture_side, texture_side, 3)))
+            for each in scene.objects[1:]
+        ]
     return Effect("", scene, {"_Color": (0.8, 0.2, 0.2, 1.0)}, Orbit((0, 0, 0), distance=4.5))
 
 
