@@ -1,6 +1,6 @@
 """Which of a target's draws become one.
 
-Every draw visits every pixel, so many small objects are drawn together where only their meshes and numbers differ.
+Every draw visits every pixel, so many small objects are drawn together where only meshes, numbers and texels differ.
 """
 
 from __future__ import annotations
@@ -14,10 +14,11 @@ from typing import NamedTuple
 from diffshade.drawing import merger
 from diffshade.drawing.blocks import Table
 from diffshade.drawing.draws import MOST_THREADS, Draw, attributes_of, form_of, record_draw, stages_of
-from diffshade.drawing.instances import JoinedParts
+from diffshade.drawing.instances import JoinedParts, joined_textures
 from diffshade.drawing.meshes import MeshPart
 from diffshade.drawing.passes import PassDraw
 from diffshade.drawing.targets import Target
+from diffshade.drawing.textures import BoundTexture
 from diffshade.plan import Plan, Slot
 from diffshade.raster import Winner
 from diffshade.shaderlab.state import Compare, Stencil
@@ -25,6 +26,9 @@ from diffshade.shaderlab.state import Compare, Stencil
 FEWEST = 8  # objects in a batch; fewer are drawn one by one, which sums their gradients in registers
 _SMALL = 1 << 18  # a batch may have this many vertices and triangles, or one of each for every pixel
 _MOST_FRAGMENTS = 1 << 29  # that the lists of a blended batch could hold
+
+_TEXELS_PER_PIXEL = 8  # copying a larger texture into a batch's would cost more than a draw of its own
+_MOST_TEXELS = 1 << 27  # that a batch joins
 
 
 class _Entry(NamedTuple):
@@ -39,10 +43,11 @@ class Batcher:
     def __init__(self, plan: Plan, table: Table, rasterizer: str, edges: bool) -> None:
         self._plan, self._table, self._rasterizer, self._edges = plan, table, rasterizer, edges
         self._joined: dict[Hashable, JoinedParts] = {}
+        self._textures: dict[tuple[BoundTexture, ...], BoundTexture] = {}
 
     def record(self, target: Target, draws: Sequence[Draw]) -> Target:
         """`target` as if each of `draws` were drawn onto it in turn."""
-        entries = [self._entry(draw) for draw in draws] if len(draws) >= FEWEST else []
+        entries = [self._entry(target, draw) for draw in draws] if len(draws) >= FEWEST else []
         if max(Counter(entry.kind for entry in entries).values(), default=0) < FEWEST:
             return self._each(target, draws)
         samples = {entry.kind: entry.draw for entry in entries}
@@ -51,13 +56,23 @@ class Batcher:
             target = (self._solids if key in ("color", "depth") else self._layers)(target, list(run))
         return target
 
-    def _entry(self, draw: Draw) -> _Entry:
+    def _texels_to_join(self, target: Target, texture: BoundTexture) -> int:
+        """0 for a texture that only objects which share it can be batched with."""
+        if not texture.texels or texture.texels.views > 1 or texture.sampler.channels == 1:
+            return 0
+        count, pixels = texture.levels[-1][0], target.size[0] * target.size[1] * self._table.views
+        return count if count <= max(_TEXELS_PER_PIXEL * pixels, _SMALL) else 0
+
+    def _entry(self, target: Target, draw: Draw) -> _Entry:
         """Objects with and without derivatives stay apart, so that a fit draws the latter only once."""
         attributes = attributes_of(draw.geometry, draw.passes)
         slots = [slot for _, _, slot in attributes]
         kind: list[Hashable] = [(semantic, name, slot.channels, slot.active) for semantic, name, slot in attributes]
         for each in draw.passes:
-            kind += [each.program, each.state, each.uniforms, *each.textures.items()]
+            kind += [each.program, each.state, each.uniforms]
+            for name, texture in each.textures.items():
+                joins = self._texels_to_join(target, texture) and texture.texels
+                kind.append((name, texture.sampler, joins.active) if joins else (name, texture))
             for name, (layout, slot) in each.blocks.items():
                 kind.append((name, layout, slot.active, slot.views) if self._table.holds(slot) else (name, slot))
                 slots.append(slot)
@@ -86,14 +101,17 @@ class Batcher:
         room = min(max(pixels, _SMALL), MOST_THREADS // views)
         most = _MOST_FRAGMENTS // (pixels * views) if layered else len(draws)
         chunks: list[list[Draw]] = []
-        left = 0
+        left, texels = 0, 0
+        seen: set[BoundTexture] = set()
         for draw in draws:
             size = max(draw.geometry.vertex_count, draw.geometry.triangle_count)
-            if size > left or len(chunks[-1]) >= most:
+            if size > left or len(chunks[-1]) >= most or texels > _MOST_TEXELS:
                 chunks.append([])
-                left = room
+                left, texels, seen = room, 0, set()
             chunks[-1].append(draw)
-            left -= size
+            new = {texture for each in draw.passes for texture in each.textures.values()} - seen
+            left, texels = left - size, texels + sum(self._texels_to_join(target, texture) for texture in new)
+            seen |= new
         for chunk in chunks:
             yield from [chunk] if len(chunk) >= FEWEST else ([draw] for draw in chunk)
 
@@ -129,6 +147,11 @@ class Batcher:
             target, _ = record_draw(self._plan, self._rasterizer, target, draw, self._edges)
         return target
 
+    def _texture(self, textures: Sequence[BoundTexture]) -> BoundTexture:
+        if len(set(key := tuple(textures))) > 1 and key not in self._textures:
+            self._textures[key] = joined_textures(self._plan, textures)
+        return self._textures.get(key, textures[0])
+
     def _joint(self, draws: Sequence[Draw]) -> Draw:
         first = draws[0]
         if len(draws) == 1:
@@ -146,5 +169,6 @@ class Batcher:
                 if len(set(slots)) > 1:
                     blocks[name] = block._replace(slot=self._table.stacked(slots))
                     stacked.add(blocks[name].slot)
-            passes.append(alike[0]._replace(blocks=blocks))
+            textures = {name: self._texture([each.textures[name] for each in alike]) for name in alike[0].textures}
+            passes.append(alike[0]._replace(blocks=blocks, textures=textures))
         return first._replace(geometry=self._joined[parts, delays], passes=passes, stacked=frozenset(stacked))

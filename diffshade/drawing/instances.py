@@ -1,17 +1,17 @@
-"""Several objects' meshes as the geometry of one draw, and how its kernels find the object that they work on."""
+"""Several objects' meshes and textures as those of one draw, and how its kernels find the object that they work on."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from diffshade import ir
 from diffshade.drawing.meshes import BoundMesh, MeshPart
+from diffshade.drawing.textures import BoundTexture
+from diffshade.drawing.uploads import integer_table, joined
 from diffshade.plan import Plan, Slot
 from diffshade.raster.results import OWNERS
 
@@ -49,8 +49,23 @@ def _starts(counts: Sequence[int]) -> np.ndarray:
     return np.cumsum([0, *counts[:-1]])
 
 
-def _concatenated(*tensors: Tensor) -> Tensor:
-    return torch.cat(tensors)
+def _table(plan: Plan, rows: Any) -> Slot:
+    return plan.constant(integer_table(rows, plan.backend.device))
+
+
+def joined_textures(plan: Plan, textures: Sequence[BoundTexture]) -> BoundTexture:
+    """One texture of the same sampler for each object, as one. A texture that several share is held once."""
+    places: dict[BoundTexture, list[int]] = {}
+    levels: list[tuple[int, ...]] = []
+    texels = 0
+    for texture in dict.fromkeys(textures):
+        *own, (count, *_) = texture.levels
+        places[texture] = [texels, *texture.size, len(own) - 1, len(levels), 0, 0]  # as `TextureCode` reads it
+        levels += own
+        texels += count
+    whole = joined(plan, [texture.texels for texture in places if texture.texels])
+    tables = _table(plan, [places[texture] for texture in textures]), _table(plan, levels)
+    return BoundTexture(textures[0].sampler._replace(joined=True), whole, tables=tables)
 
 
 class JoinedParts:
@@ -70,20 +85,14 @@ class JoinedParts:
         columns = [first_vertex, vertex_rows - first_vertex, first_triangle, triangle_rows - first_triangle, delays]
         objects = np.arange(len(parts))[:, None]
         self.tables = {
-            _INSTANCES.name: self._constant(np.stack(columns, axis=1)),
-            VERTEX_OWNERS.name: self._constant(objects.repeat(vertices, axis=0)),
-            OWNERS.name: self._constant(objects.repeat(triangles, axis=0)),
+            _INSTANCES.name: _table(plan, np.stack(columns, axis=1)),
+            VERTEX_OWNERS.name: _table(plan, objects.repeat(vertices, axis=0)),
+            OWNERS.name: _table(plan, objects.repeat(triangles, axis=0)),
         }
         self._slots: dict[str, Slot] = {}
 
-    def _constant(self, numbers: np.ndarray) -> Slot:
-        with torch.inference_mode(False), torch._C._DisableFuncTorch():
-            tensor = torch.tensor(numbers, dtype=torch.int32, device=self._plan.backend.device)
-        return self._plan.derived(None, lambda _: tensor)
-
     def _joined(self, slot_of: Callable[[BoundMesh], Slot]) -> Slot:
-        first, *_ = slots = [slot_of(mesh) for mesh in self._meshes]
-        return self._plan.call(_concatenated, slots, [first.channels], capturable=True)[0] if slots[1:] else first
+        return joined(self._plan, [slot_of(mesh) for mesh in self._meshes])
 
     def stream(self, name: str) -> Slot:
         if name not in self._slots:

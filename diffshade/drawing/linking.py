@@ -82,7 +82,7 @@ class LinkedPass:
     ) -> None:
         self.form, self.program, self.state = form, form.program, form.state
         self._reads, self._external = reads, external
-        self._textures = {name: TextureCode(buffer, sampler) for name, buffer, sampler in form.textures}
+        self._textures = {name: (buffer, sampler) for name, buffer, sampler in form.textures}
         self._read_block = reader({name: (buffer, layout) for name, buffer, layout in form.blocks}, stacked)
         self._uniforms: dict[str, Sequence[ir.Node]] = {}
         nodes = anatomy_of(form.program).invariants
@@ -95,20 +95,19 @@ class LinkedPass:
             values = self.form.uniforms(name, self._read_block)
             texture = self._textures.get(name.removesuffix("_TexelSize"))
             if values is None and texture is not None:
-                width, height, *_ = texture.size()
+                width, height, *_ = TextureCode(*texture, ir.LANE).size()
                 values = [1.0 / width, 1.0 / height, width, height]
             self._uniforms[name] = values or ()
         return self._uniforms[name][component] if component < len(self._uniforms[name]) else ir.ZERO
 
-    def _texture(self, read: ir.TextureRead) -> TextureCode:
-        texture = self._textures[read.texture]
-        if read.sampler is None:
-            return texture
-        if other := self._textures.get(read.sampler.removeprefix("sampler")):
-            return TextureCode(
-                texture.name, texture.sampler._replace(filter=other.sampler.filter, wrap=other.sampler.wrap)
-            )
-        return TextureCode(texture.name, inline_sampler(read.sampler, texture.sampler))
+    def _texture(self, read: ir.TextureRead, owner: ir.Node | None) -> TextureCode:
+        buffer, sampler = self._textures[read.texture]
+        if read.sampler is not None:
+            if other := self._textures.get(read.sampler.removeprefix("sampler")):
+                sampler = sampler._replace(filter=other[1].filter, wrap=other[1].wrap)
+            else:
+                sampler = inline_sampler(read.sampler, sampler)
+        return TextureCode(buffer, sampler, owner)
 
     def stage(self, inputs: Inputs, in_pixel: bool, owner: ir.Node | None) -> ir.Rewriter:
         """Rewrites the program's nodes for the vertex or the pixel stage. `owner` is the object's place in a batch."""
@@ -125,7 +124,7 @@ class LinkedPass:
                 return None
             read, channel = node.attr
             if (read, args) not in samples:
-                samples[read, args] = self._reads(self._texture(read), read, args, in_pixel)
+                samples[read, args] = self._reads(self._texture(read, owner), read, args, in_pixel)
             return samples[read, args][channel]
 
         own = {node: ir.load(buffer, instance_row(owner), at) for node, (buffer, at) in self.by_instance.items()}

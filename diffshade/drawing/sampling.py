@@ -14,6 +14,7 @@ from diffshade.io.cube_maps import FACE_AXES
 
 _INT = ir.Type.INT
 _FARTHEST = 2.0**30  # texels; infinite and NaN coordinates read a texel too
+_MEASURES = ("width", "height", "depth", "last_level")
 _COORDINATES = {"2d": 2, "3d": 3, "cube": 3, "array": 3}
 _INLINE_FILTERS = {"point": "point", "trilinear": "trilinear", "linear": "bilinear"}
 _INLINE_WRAPS = {"mirroronce": "mirror_once", "mirror": "mirror", "repeat": "repeat", "clamp": "clamp"}
@@ -103,14 +104,17 @@ class _CubeFace:
 
 
 class TextureCode:
-    """Reads of the texture that is bound under `name`."""
+    """Reads of the texture that is bound under `name`. `owner` is the object's place in a batch."""
 
-    def __init__(self, name: str, sampler: Sampler) -> None:
+    def __init__(self, name: str, sampler: Sampler, owner: ir.Node | None = None) -> None:
         self.name, self.sampler = name, sampler
         self.buffer = ir.Buffer(name, sampler.channels)
-        self._view = ir.BATCH * ir.parameter(step_of(name))
-        self._base = _Level(self._view, [ir.parameter(f"{name}.{side}") for side in ("width", "height", "depth")])
-        self._last_level = ir.parameter(f"{name}.last_level")
+        place = [ir.BATCH * ir.parameter(step_of(name)), *(ir.parameter(f"{name}.{each}") for each in _MEASURES)]
+        place.append(ir.const(0))
+        if sampler.joined and owner is not None:
+            place = ir.load_row(ir.Buffer(f"{name}.places", 8, _INT), owner)
+        first, *size, self._last_level, self._first_level = place[:6]
+        self._base = _Level(first, size)
 
     def size(self, level: ir.Node = ir.ZERO) -> list[ir.Node]:
         """Width, height, depth and the number of levels."""
@@ -121,8 +125,9 @@ class TextureCode:
     def _level(self, index: ir.Node) -> _Level:
         if not self.sampler.mipmaps or index is ir.const(0):
             return self._base
-        first, *size = ir.load_row(ir.Buffer(f"{self.name}.levels", 4, _INT), ir.clamp(index, 0, self._last_level))
-        return _Level(self._view + first, size)
+        row = self._first_level + ir.clamp(index, 0, self._last_level)
+        first, *size = ir.load_row(ir.Buffer(f"{self.name}.levels", 4, _INT), row)
+        return _Level(self._base.first + first, size)
 
     def _texel(self, row: ir.Node) -> list[ir.Node]:
         return (

@@ -6,13 +6,10 @@ import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
-
 from diffshade import ir
 from diffshade.drawing.blocks import step_of
 from diffshade.drawing.mipmaps import Size, build_levels, level_sizes
-from diffshade.drawing.uploads import upload
+from diffshade.drawing.uploads import integer_table, upload
 from diffshade.plan import Plan, Slot
 from diffshade.scene import Texture
 
@@ -29,6 +26,7 @@ class Sampler(NamedTuple):
     constant: tuple[float, ...] | None = None  # the one colour of a texture without texels
     moving: bool = False  # has a buffer of the motion of what each texel shows
     has_edges: bool = False  # has a buffer of the depths beyond its moving edges
+    joined: bool = False  # its buffer holds a texture for each object of a batch
 
 
 class BoundTexture(NamedTuple):
@@ -38,16 +36,22 @@ class BoundTexture(NamedTuple):
     level_count: int | None = 1  # None is all of them
     motion: Slot | None = None
     beyond: Slot | None = None
+    tables: tuple[Slot, Slot] | None = None  # if it is joined: each object's place in it, and all levels
+
+    @property
+    def levels(self) -> tuple[tuple[int, int, int, int], ...]:
+        return level_sizes(self.size, self.sampler.shape, self.level_count)
 
     def bind(self, name: str, plan: Plan, slots: dict[str, Slot], parameters: dict[str, int]) -> None:
         """Adds what `sampling.TextureCode` of this name reads."""
         if self.texels is None:
             return
-        levels = level_sizes(self.size, self.sampler.shape, self.level_count)
-        slots[name] = self.texels
+        levels, slots[name] = self.levels, self.texels
+        if self.tables:
+            slots[f"{name}.places"], slots[f"{name}.levels"] = self.tables
+            return
         if self.sampler.mipmaps:
-            table = _level_table(levels, plan.backend.device)
-            slots[f"{name}.levels"] = plan.derived(None, lambda _: table)
+            slots[f"{name}.levels"] = plan.constant(_level_table(levels, plan.backend.device))
         if self.motion is not None:
             slots[f"{name}.motion"] = self.motion
         if self.beyond is not None:
@@ -57,10 +61,7 @@ class BoundTexture(NamedTuple):
         parameters[step_of(name)] = levels[-1][0] if self.texels.views > 1 else 0
 
 
-@functools.lru_cache(maxsize=1024)
-def _level_table(levels: tuple[tuple[int, ...], ...], device: torch.device) -> Tensor:
-    with torch.inference_mode(False), torch._C._DisableFuncTorch():
-        return torch.tensor(levels, dtype=torch.int32, device=device)
+_level_table = functools.lru_cache(maxsize=1024)(integer_table)
 
 
 @functools.cache
@@ -79,9 +80,8 @@ def with_levels(plan: Plan, texels: Slot, shape: ir.TextureShape, size: Size, co
     """`texels` in the layout of `mipmaps`."""
     if count == 1 and shape != "cube":
         return texels
-    return plan.call(functools.partial(build_levels, shape, size, count), [texels], [texels.channels], capturable=True)[
-        0
-    ]
+    build = functools.partial(build_levels, shape, size, count)
+    return plan.call(build, [texels], [texels.channels], capturable=True)[0]
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import itertools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import torch
 import xxhash
@@ -24,6 +24,12 @@ _remembered = WeakIdKeyDictionary()
 _SEAL, _serials = "_diffshade_seal", itertools.count()
 
 
+def integer_table(rows: Any, device: torch.device) -> Tensor:
+    """A plain tensor, which serves later calls whatever mode this one is in."""
+    with torch.inference_mode(False), torch._C._DisableFuncTorch():
+        return torch.tensor(rows, dtype=torch.int32, device=device)
+
+
 def sealed(tensor: Tensor) -> Tensor:
     """Marks a tensor of our own, which is never edited."""
     vars(tensor).setdefault(_SEAL, next(_serials))
@@ -39,22 +45,39 @@ def content_mark(tensor: Tensor) -> Hashable | None:
     return xxhash.xxh3_128_intdigest((ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr()))
 
 
-def remembered(tensor: Tensor, key: Hashable, make: Callable[[], Tensor]) -> Tensor:
-    """`make()`, kept for as long as `tensor` lives unchanged."""
+def remembered(tensor: Tensor, key: Hashable, make: Callable[[], Tensor], marks: Hashable = None) -> Tensor:
+    """`make()`, kept for as long as `tensor` lives unchanged, and `marks` stay the same."""
     if tensor.requires_grad or tensor.is_inference():  # edits to these can go unnoticed
         return make()
     tensor = unwrapped(tensor)
     version, results = _remembered.get(tensor, (None, {}))
     if version != (now := stamp(tensor)):
         results = {}
-    if key not in results:
+    if key not in results or results[key][1] != marks:
         with torch.inference_mode(False), torch.no_grad():
             result = make()
         if torch._C._functorch.is_functorch_wrapped_tensor(result) or result.data_ptr() == tensor.data_ptr():
             return result  # it would not outlive its transform, or would keep `tensor` alive
-        results[key] = sealed(result)
+        results[key] = sealed(result), marks
         _remembered[tensor] = now, results
-    return results[key]
+    return results[key][0]
+
+
+def _concatenated(*tensors: Tensor) -> Tensor:
+    return torch.cat([tensor.flatten(0, -2) for tensor in tensors])
+
+
+def _concatenated_once(*tensors: Tensor) -> Tensor:
+    marks, make = tuple([content_mark(tensor) for tensor in tensors]), partial(_concatenated, *tensors)
+    return make() if None in marks else remembered(tensors[0], "joined", make, marks)
+
+
+def joined(plan: Plan, slots: Sequence[Slot]) -> Slot:
+    """The rows of all `slots`, one after another."""
+    if len(slots) == 1:
+        return slots[0]
+    varies = any(slot.active for slot in slots)
+    return plan.call(_concatenated if varies else _concatenated_once, slots, [slots[0].channels], capturable=varies)[0]
 
 
 def _convert(device: torch.device, dtype: torch.dtype, tensor: Tensor) -> Tensor:

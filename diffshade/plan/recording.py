@@ -45,6 +45,10 @@ class Plan:
         self.origins[slot] = origin, function
         return slot
 
+    def constant(self, tensor: Tensor) -> Slot:
+        """An input that is the same whenever the plan runs."""
+        return self.derived(None, lambda _: tensor)
+
     def launch(
         self,
         kernel: ir.Kernel,

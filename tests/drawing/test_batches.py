@@ -128,3 +128,42 @@ def test_a_fit_finds_each_objects_own_value(setup):
     result = ds.fit(strips([0.5] * COUNT), FLAT_VIEW, references, ["_A"], **setup)
     found = torch.tensor([float(each.material["_A"]) for each in result.scene.objects])
     torch.testing.assert_close(found, truth, atol=1e-3, rtol=0)
+
+
+def painted(state, images, **settings):
+    """Reads its texture in both stages, and its size as a uniform."""
+    shader = shader_of(
+        "return float4(tex2D(_MainTex, uv * 1.7).rgb * color.r + _MainTex_TexelSize.xyx, 0.7);", state,
+        "float4 _MainTex_TexelSize;", "v.color = tex2Dlod(_MainTex, float4(0.3, 0.6, 0, 1));",
+    )  # fmt: skip
+    scene = crowd(shader, seeded(COUNT, 4), seeded(COUNT, 3, seed=1) * 2 - 1)
+    for each, image in zip(scene.objects, images * 2, strict=False):
+        each.material["_MainTex"] = ds.Texture(image, **settings)
+    return scene
+
+
+@pytest.mark.parametrize(("state", "settings"), [("", {"filter": "trilinear"}), (BLENDED, {"mipmaps": False})])
+def test_textures_of_any_size_join_a_batch(setup, monkeypatch, state, settings):
+    images, weights = [seeded(3 + 9 * i, 40 - 5 * i, 3 + i % 2, seed=i) for i in range(7)], seeded(2, 32, 32, 4)
+    assert pixel_launches(painted(state, images, **settings), CAMERAS[0], **setup) == 1
+
+    def results(fewest):
+        monkeypatch.setattr(batches, "FEWEST", fewest)
+        pipeline.reuse._kept.clear()
+        leaves = [image.clone().requires_grad_() for image in images]
+        fixed, free = (ds.render(painted(state, each, **settings), CAMERAS, 32, **setup) for each in (images, leaves))
+        gradients = torch.autograd.grad((free.cpu() * weights).sum(), leaves)
+        return fixed, free, torch.cat([each.flatten() for each in gradients])
+
+    for found, expected in zip(results(8), results(math.inf), strict=True):
+        assert (found - expected).norm() < 1e-4 * expected.norm()
+
+
+def test_each_strip_shows_its_own_texture_as_it_is_now(setup):
+    images = [torch.full((2 + i, 3, 4), i / 8) for i in range(8)]
+    paints = [ds.Material("Unlit/Texture", _MainTex=image) for image in images]
+    scene = ds.Scene([ds.Object(QUAD, paints[i], ((i - 3.5) / 8, 0, 0), scale=(1 / 8, 1, 1)) for i in range(8)])
+    for edited in (0, 0, 0, 0, 0, 5, 7):
+        images[edited].mul_(0.5 if edited else 1)
+        expected = torch.stack([image.mean() for image in images])
+        torch.testing.assert_close(ds.render(scene, FLAT_VIEW, 8, **setup)[0, 4, :, 0].cpu(), expected)
