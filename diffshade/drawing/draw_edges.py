@@ -11,8 +11,7 @@ from diffshade import ir
 from diffshade.caching import memoized, stored
 from diffshade.drawing.crossings import crossing_between
 from diffshade.drawing.jumps import JumpKind
-from diffshade.drawing.pairs import Pair, Surfaces, corrected, fixed_row
-from diffshade.drawing.targets import plane_buffer
+from diffshade.drawing.pairs import ColorStep, Pair, Surfaces, corrected, fixed_row
 from diffshade.plan import Plan, Slot
 
 SLOPES = ir.Buffer("slopes", 8)  # the draw's smooth change of colour to the next column, then to the next row
@@ -21,13 +20,10 @@ FLOW = ir.Buffer("flow", 4)  # the motion of the draw's surface, and 1 if it has
 LAYERS = ir.Buffer("layers", 4)  # sums over blended fragments: motion times mark, mark, and the marks of the visible
 
 
-def _drop(pair: Pair, see_through: bool) -> list[ir.Node]:
-    """The colour at a less that at b, as far as the draw makes the difference."""
-    drop = [a - b for a, b in zip(*(fixed_row(plane_buffer("color"), row) for row in pair.rows), strict=True)]
-    if not see_through:
-        return drop
+def _backdrop_drop(pair: Pair) -> list[ir.Node]:
+    """The colour at a less that at b, as far as what shows through the draw makes the difference."""
     a, b = (fixed_row(BACKDROP, row) for row in pair.rows)
-    return [drop[c] - (a[c] - b[c]) * (a[4 + c] + b[4 + c]) * 0.5 for c in range(4)]
+    return [(a[c] - b[c]) * (a[4 + c] + b[4 + c]) * 0.5 for c in range(4)]
 
 
 @memoized
@@ -56,7 +52,7 @@ def _draw_kernel(kinds: tuple[JumpKind, ...], noted: tuple[str, ...]) -> ir.Kern
     speeds = [ir.select(at_jump, jump_shift, each) for each in own]
     both_ways = (fixed_row(SLOPES, row) for row in pair.rows)
     slopes = [[ir.select(pair.vertical, each[4 + c], each[c]) for c in range(4)] for each in both_ways]
-    drop, limited = _drop(pair, BACKDROP.name in noted), pair.limited_slopes(plane_buffer("color"))
+    step = ColorStep(pair, _backdrop_drop(pair)) if BACKDROP.name in noted else ColorStep(pair)
     in_a: list[ir.Node] = []
     in_b: list[ir.Node] = []
     for c in range(4):
@@ -64,11 +60,10 @@ def _draw_kernel(kinds: tuple[JumpKind, ...], noted: tuple[str, ...]) -> ir.Kern
         # Simpson's rule, so that shading which the pixels resolve keeps its own derivative.
         shared = ir.select(outline | ~unbroken, 0.0, (b - a) * ir.select(at_jump, 0.5, 1 / 3))
         # `edges` moves the step between two surfaces, and continues each to the midpoint by its limited slope.
-        step = drop[c] + (limited[0][c] + limited[1][c]) * 0.5
-        beside = ir.select(jumps | outline, (shift - carried) * step, 0.0)
+        beside = ir.select(jumps | outline, (shift - carried) * step.height[c], 0.0)
         for gains, side, part in ((in_a, 0, a + shared), (in_b, 1, b - shared)):
-            broken = own[side] * (slopes[side][c] - limited[side][c]) + beside
-            gains.append(ir.select(unbroken, shift * drop[c] + part, broken))
+            broken = own[side] * (slopes[side][c] - step.slopes[side][c]) + beside
+            gains.append(ir.select(unbroken, shift * step.drop[c] + part, broken))
     return ir.Kernel("draw_edges", pair.gains(jumps | outline | ((present > 0.0) & ~cut), in_a, in_b))
 
 

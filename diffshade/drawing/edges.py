@@ -8,7 +8,7 @@ from diffshade import ir
 from diffshade.caching import memoized, stored
 from diffshade.drawing.contours import contour_between
 from diffshade.drawing.merger import DEPTH_TOLERANCE
-from diffshade.drawing.pairs import Pair, Surfaces, and_then, corrected, fixed_row
+from diffshade.drawing.pairs import ColorStep, Pair, Surfaces, and_then, corrected
 from diffshade.drawing.targets import MASKS, Owner, Solid, plane_buffer
 from diffshade.plan import Plan, Slot
 
@@ -45,11 +45,8 @@ class _Border:
         return found & (hidden[0] ^ hidden[1]) & ~self.surfaces.smooth, shift
 
     def gains(self, where: ir.Node, shift: ir.Node) -> list[ir.Effect]:
-        """The step that moves is that between the two colours, each continued to the midpoint."""
-        pair, colors = self.pair, plane_buffer("color")
-        sides = zip(*(fixed_row(colors, row) for row in pair.rows), *pair.limited_slopes(colors), strict=True)
-        gain = [ir.variation(shift) * (a - b + (slope_a + slope_b) * 0.5) for a, b, slope_a, slope_b in sides]
-        return pair.gains(where, gain, gain)
+        gain = [ir.variation(shift) * height for height in ColorStep(self.pair).height]
+        return self.pair.gains(where, gain, gain)
 
 
 @memoized

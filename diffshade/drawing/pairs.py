@@ -59,16 +59,6 @@ class Pair:
             for row, color in zip(self.rows, (in_a, in_b), strict=True)
         ]
 
-    def limited_slopes(self, colors: ir.Buffer) -> list[list[ir.Node]]:
-        """At a and at b, the change of colour in a step towards b: the lesser of the two on that pixel's own side."""
-
-        def lesser(first: ir.Node, middle: ir.Node, last: ir.Node) -> ir.Node:
-            one, other = middle - first, last - middle
-            return ir.maximum(ir.minimum(one, other), ir.minimum(ir.maximum(one, other), 0.0))
-
-        sides = ([fixed_row(colors, self.at(step)) for step in steps] for steps in ((-2, -1, 0), (1, 2, 3)))
-        return [list(map(lesser, *side)) for side in sides]
-
     def outline(self, sums: ir.Buffer) -> tuple[ir.Node, ir.Node]:
         """From sums of motion and weight over layers: whether a layer ends between a and b, and how its end shifts."""
         *motion, weight = (ir.load(sums, self.a, i) - ir.load(sums, self.b, i) for i in range(3))
@@ -86,6 +76,23 @@ def and_then(first: ir.Node, second: ir.Node) -> ir.Node:
 
 def fixed_row(buffer: ir.Buffer, row: ir.Node) -> list[ir.Node]:
     return [ir.detach(value) for value in ir.load_row(buffer, row)]
+
+
+def _limited_slope(first: ir.Node, middle: ir.Node, last: ir.Node) -> ir.Node:
+    one, other = middle - first, last - middle
+    return ir.maximum(ir.minimum(one, other), ir.minimum(ir.maximum(one, other), 0.0))
+
+
+class ColorStep:
+    """The colour at a less that at b, without the part that is `explained` otherwise."""
+
+    def __init__(self, pair: Pair, explained: ir.Vector = (ir.ZERO,) * 4) -> None:
+        colors = [fixed_row(plane_buffer("color"), pair.at(along)) for along in range(-2, 4)]
+        self.drop = [a - b - part for a, b, part in zip(colors[2], colors[3], explained, strict=True)]
+        # At a and at b, the change in a step towards b: the lesser of the two on that pixel's own side.
+        self.slopes = [list(map(_limited_slope, *side)) for side in (colors[:3], colors[3:])]
+        # With each colour continued to the midpoint.
+        self.height = [drop + (a + b) * 0.5 for drop, a, b in zip(self.drop, *self.slopes, strict=True)]
 
 
 class Surfaces:
