@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 from diffshade import ir
 from diffshade.drawing.blocks import Block, reader, step_of
 from diffshade.drawing.passes import TargetForm
+from diffshade.errors import DiffshadeError
 from diffshade.plan import Slot
 
 # Each plane's type and cleared value. Those from "owner" on are for `edges`.
@@ -26,6 +27,8 @@ PLANES: dict[str, tuple[float, ...]] = {
 MASKS = ("mask", "cover")
 Pixel = dict[str, list[ir.Node]]
 _Number = TypeVar("_Number", int, ir.Node)
+_MOST_SHAPES = 1024  # as many as a SubShader has passes
+_MOST_DRAWS = 2**31 // _MOST_SHAPES  # a solid's number is an int32
 
 
 class Owner(NamedTuple):
@@ -43,7 +46,12 @@ class Owner(NamedTuple):
 
 def solid_number(draw: _Number, shape: int) -> _Number:
     """Names one set of triangles. `shape` counts those that the passes of a draw, or of a batch, make of its meshes."""
-    return draw * 256 + shape
+    if shape >= _MOST_SHAPES or (isinstance(draw, int) and draw >= _MOST_DRAWS):
+        raise DiffshadeError(
+            f"edges have derivatives in at most {_MOST_DRAWS:,} draws of a call, whose passes each place the vertices "
+            f"in at most {_MOST_SHAPES:,} ways; draw fewer, or pass jumps=False"
+        )
+    return draw * _MOST_SHAPES + shape
 
 
 class Solid(NamedTuple):

@@ -3,7 +3,12 @@
 import pytest
 import torch
 
+from diffshade.drawing import Frame
+from diffshade.drawing.targets import solid_number
+from diffshade.shaderlab.subshaders import MAX_PASSES
 from tests.support import edge_scenes as scenes
+
+LAST_DRAW = 2**21 - 1
 
 
 @pytest.mark.parametrize("name", scenes.CASES)
@@ -48,3 +53,27 @@ def test_a_uv_seam_is_no_silhouette():
         return float(torch.autograd.grad(images[0, 40:60, 38:58].square().sum(), turn)[0])
 
     assert slope(True) == pytest.approx(slope(False), rel=0.02)
+
+
+def test_solids_have_numbers_of_their_own_within_an_int32():
+    numbers = [solid_number(draw, shape) for draw in (0, 1, LAST_DRAW) for shape in range(MAX_PASSES)]
+    assert len(set(numbers)) == len(numbers) and max(numbers) < 2**31
+    for draw, shape in ((0, MAX_PASSES), (LAST_DRAW + 1, 0)):
+        with pytest.raises(scenes.ds.DiffshadeError, match="jumps=False"):
+            solid_number(draw, shape)
+
+
+def test_a_contour_is_found_in_the_last_draw_that_has_a_number(setup, monkeypatch):
+    """A white ball of diameter p covers pi p^2 / 4 of the 4 square units in view."""
+    begin = Frame.__init__
+
+    def begin_late(frame, *arguments, **named):
+        begin(frame, *arguments, **named)
+        frame._draw_count = LAST_DRAW
+
+    monkeypatch.setattr(Frame, "__init__", begin_late)
+    p = torch.tensor(1.0, requires_grad=True)
+    scene = scenes.ds.Scene([scenes.thing(scenes.SPHERE, "return 1;", scale=(p, p, p))])
+    camera = scenes.ds.Camera.orthographic(eye=(0, 0, -2), target=(0, 0, 0), size=1)
+    scenes.ds.render(scene, camera, (24, 24), **setup)[..., 0].mean().backward()
+    assert float(p.grad) == pytest.approx(torch.pi / 8, rel=0.02)
