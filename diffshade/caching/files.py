@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import os
+import re
+import shutil
+import time
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +16,8 @@ from pathlib import Path
 import platformdirs
 
 _DIGEST_BYTES = 32
+_NAME_LENGTH = 32
+_UNUSED_SECONDS = 30 * 24 * 3600
 
 
 def cache_folder() -> Path:
@@ -20,7 +26,28 @@ def cache_folder() -> Path:
 
 
 def name_of(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
+    return hashlib.sha256(content).hexdigest()[:_NAME_LENGTH]
+
+
+def _remove_unused(versions: Path) -> None:
+    """A process that still uses one of them makes its entries again."""
+    oldest = time.time() - _UNUSED_SECONDS
+    for folder in versions.iterdir():
+        with contextlib.suppress(OSError):
+            if re.fullmatch(f"[0-9a-f]{{{_NAME_LENGTH}}}", folder.name) and folder.stat().st_mtime < oldest:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+@functools.cache
+def version_folder(versions: Path, version: str) -> Path:
+    """The folder for one version of the package, marked as in use. A new version clears out those long unused."""
+    folder = versions / version
+    with contextlib.suppress(OSError):
+        if folder.is_dir():
+            os.utime(folder)
+        else:
+            _remove_unused(versions)
+    return folder
 
 
 def _publish(path: Path, content: bytes) -> None:

@@ -68,7 +68,7 @@ def stored(function: Callable[P, T]) -> Callable[P, T]:
             key = _key((function.__module__, function.__qualname__, arguments, named))
         except (pickle.PicklingError, AttributeError):  # the second is pickle's word for a local function
             return function(*arguments, **named)
-        path = files.cache_folder() / "graphs" / _CODE_VERSION / key
+        path = files.version_folder(files.cache_folder() / "graphs", _CODE_VERSION) / key
         if content := files.read(path):
             seen, value = graphs.loads(content)
             if all(_key(read(*given)) == answer for read, given, answer in seen):

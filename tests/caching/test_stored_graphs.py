@@ -1,14 +1,17 @@
 """What one process has compiled serves the next, and never outlives a change to what it was compiled from."""
 
+import os
+import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 import torch
 
 import diffshade as ds
 from diffshade import ir
-from diffshade.caching import graphs, stored
+from diffshade.caching import files, graphs, stored
 
 SHADER = """Shader "Cached" { SubShader { Pass { CGPROGRAM
 #pragma vertex vert_img
@@ -76,6 +79,36 @@ def test_damaged_entries_are_made_again(project):
     for path in entries:
         path.write_bytes(path.read_bytes()[:-9])
     assert entries and brightness(project) == pytest.approx(0.8)
+
+
+def last_used(folder, days_ago):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "entry").touch()
+    os.utime(folder, (time.time() - days_ago * 86400,) * 2)
+    return folder
+
+
+def test_a_new_version_removes_only_versions_unused_for_30_days(project):
+    versions = project / "cache/graphs"
+    old, recent = last_used(versions / ("a" * 32), 31), last_used(versions / ("b" * 32), 29)
+    foreign, linked = last_used(versions / "notes", 99), last_used(project / "elsewhere", 99)
+    (versions / ("c" * 32)).symlink_to(linked)
+    (versions / ("d" * 32)).symlink_to(project / "nowhere")
+    assert brightness(project) == pytest.approx(0.8)
+    assert not old.exists() and all((each / "entry").exists() for each in (recent, foreign, linked))
+
+
+def test_a_warm_start_marks_its_version_as_used_and_removes_nothing(tmp_path):
+    own, other = (last_used(tmp_path / (letter * 32), 99) for letter in "ab")
+    assert files.version_folder(tmp_path, own.name) == own and other.exists()
+    files.version_folder(tmp_path, "c" * 32)
+    assert own.exists() and not other.exists()
+
+
+def test_a_version_may_be_removed_while_it_is_in_use(project):
+    brightness(project)
+    shutil.rmtree(project / "cache/graphs")
+    assert brightness(project) == pytest.approx(0.8) and any((project / "cache/graphs").glob("*/*"))
 
 
 def test_a_kernel_comes_back_with_its_loops_and_signed_zeros(backend):
