@@ -14,6 +14,7 @@ In brackets: how far a second reference, with twice the step and other samples, 
 from __future__ import annotations
 
 import argparse
+import hashlib
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -101,10 +102,20 @@ def blurred(image: Tensor) -> Tensor:
     return torch.einsum("ij,jkc,kl->ilc", gaussian, image, gaussian)
 
 
+@torch.no_grad()
+def signature(case: Case, plans: dict[str, tuple[float, int]]) -> str:
+    """Changes with the samples, and with all that shows in the pictures at the ends of the steps."""
+    digest = hashlib.sha256(repr([(step, shifts(samples)) for step, samples in plans.values()]).encode())
+    for step, _ in plans.values():
+        for value in (case.value - step, case.value + step):
+            digest.update(case.picture(value).numpy().tobytes())
+    return digest.hexdigest()[:16]
+
+
 def references(case: Case, folder: Path) -> dict[str, Tensor]:
-    path = folder / f"{case.name}.pt"
+    plans = {"slope": (case.step, 144), "second": (2 * case.step, 89), "change": (case.change, 13)}
+    path = folder / f"{case.name} {signature(case, plans)}.pt"
     if not path.exists():
-        plans = {"slope": (case.step, 144), "second": (2 * case.step, 89), "change": (case.change, 13)}
         torch.save({name: difference(case, *plan) for name, plan in plans.items()}, path)
     known = dict(torch.load(path))
     return known | {"smoothed": blurred(known["change"])}
