@@ -34,12 +34,7 @@ float3 ShadeTranslucentMainLight(float4 p, float3 n)
 }
 float3 DiffshadeOtherLights(float4 p, float3 n)
 {
-    float3 total = ShadeSH9(float4(n, 1));
-#ifdef VERTEXLIGHT_ON
-    total += Shade4PointLights(unity_4LightPosX0, unity_4LightPosY0, unity_4LightPosZ0, unity_LightColor[0], unity_LightColor[1],
-                               unity_LightColor[2], unity_LightColor[3], unity_4LightAtten0, mul(unity_ObjectToWorld, p), n);
-#endif
-    return total;
+    return ShadeSH9(float4(n, 1)) + DiffshadeVertexLights(mul(unity_ObjectToWorld, p).xyz, n);
 }
 float3 ShadeTranslucentLights(float4 p, float3 n)
 {

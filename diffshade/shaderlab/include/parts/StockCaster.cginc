@@ -8,7 +8,7 @@ float _Cutoff;
 void vert(appdata_base v, out float4 position : SV_POSITION, out float2 uv : TEXCOORD0)
 {
     uv = TRANSFORM_TEX(v.texcoord, _MainTex);
-    position = UnityApplyLinearShadowBias(UnityClipSpaceShadowCasterPos(v.vertex, v.normal));
+    TRANSFER_SHADOW_CASTER_NOPOS(unused, position)
 }
 
 float4 frag(float2 uv : TEXCOORD0) : SV_Target

@@ -22,22 +22,12 @@ float3 SurfaceHalfVector(float3 p)
     return normalize(normalize(UnityWorldSpaceViewDir(p)) + SurfacePixelLight(p).light.dir);
 }
 
-float3 SurfaceVertexLights(float3 p, float3 n)
-{
-#ifdef VERTEXLIGHT_ON
-    return Shade4PointLights(unity_4LightPosX0, unity_4LightPosY0, unity_4LightPosZ0, unity_LightColor[0].rgb,
-        unity_LightColor[1].rgb, unity_LightColor[2].rgb, unity_LightColor[3].rgb, unity_4LightAtten0, p, n);
-#else
-    return 0;
-#endif
-}
-
 // The light gathered at a vertex: all of it, or the part that a GI function goes on from.
 #ifdef LIGHTPROBE_SH
-float3 SurfaceAmbient(float3 p, float3 n) { return ShadeSH9(float4(n, 1)) + SurfaceVertexLights(p, n); }
-float3 SurfaceAmbientForGI(float3 p, float3 n) { return ShadeSHPerVertex(n, SurfaceVertexLights(p, n)); }
+float3 SurfaceAmbient(float3 p, float3 n) { return ShadeSH9(float4(n, 1)) + DiffshadeVertexLights(p, n); }
+float3 SurfaceAmbientForGI(float3 p, float3 n) { return ShadeSHPerVertex(n, DiffshadeVertexLights(p, n)); }
 #else
-float3 SurfaceAmbient(float3 p, float3 n) { return SurfaceVertexLights(p, n); }
+float3 SurfaceAmbient(float3 p, float3 n) { return DiffshadeVertexLights(p, n); }
 float3 SurfaceAmbientForGI(float3 p, float3 n) { return 0; }
 #endif
 

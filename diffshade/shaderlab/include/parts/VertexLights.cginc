@@ -18,6 +18,17 @@ float3 Shade4PointLights(float4 x, float4 y, float4 z, float3 color0, float3 col
     return mul(weights, float4x3(color0, color1, color2, color3));
 }
 
+// The engine's four, where the pass has any.
+float3 DiffshadeVertexLights(float3 p, float3 n)
+{
+#ifdef VERTEXLIGHT_ON
+    return Shade4PointLights(unity_4LightPosX0, unity_4LightPosY0, unity_4LightPosZ0, unity_LightColor[0].rgb,
+        unity_LightColor[1].rgb, unity_LightColor[2].rgb, unity_LightColor[3].rgb, unity_4LightAtten0, p, n);
+#else
+    return 0;
+#endif
+}
+
 // Ambient light and the first `count` view-space lights, at a vertex in object space.
 float3 ShadeVertexLightsFull(float4 vertex, float3 normal, int count, bool cones)
 {
