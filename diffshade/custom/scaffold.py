@@ -11,10 +11,10 @@ from typing import NamedTuple
 from diffshade import ir
 from diffshade.custom.inputs import INTERPOLANTS, Input
 from diffshade.shaderlab import Shader
-from diffshade.shaderlab.programs import Program, braced
+from diffshade.shaderlab.programs import Program, braced, pragma_text
+from diffshade.shaderlab.subshaders import LAST_OPAQUE_QUEUE
 
 _VERTEX, _FRAGMENT = 0, 1  # the numbers of a program's externals
-_LAST_OPAQUE_QUEUE = 2500
 
 
 class Stage(NamedTuple):
@@ -117,7 +117,7 @@ def _pass(outline: Outline, mode: str, called: Stage | None) -> str:
     lines = [
         f'Pass {{ Tags {{ "LightMode" = "{mode}" }} {state.get(mode, "")}',
         "CGPROGRAM",
-        *(f"#pragma {pragma}" for pragma in pragmas),
+        pragma_text(pragmas),
         *(f'#include "{name}.cginc"' for name in includes),
         *outline.uniforms,
         braced("struct v2f", ["float4 pos : SV_POSITION;", "UNITY_FOG_COORDS(0)", *struct]) + ";",
@@ -158,7 +158,7 @@ def scaffold_of(outline: Outline) -> Shader:
             called = {_VERTEX: outline.vertex, _FRAGMENT: stages[each.light_mode]}
             code.externals = {number: stage.external for number, stage in called.items() if stage}
             each = replace(each, code=code)
-        if each.light_mode != "shadowcaster" or subshader.queue <= _LAST_OPAQUE_QUEUE:
+        if each.light_mode != "shadowcaster" or subshader.queue <= LAST_OPAQUE_QUEUE:
             kept.append(each)
     subshader.passes = kept
     return shader

@@ -92,12 +92,11 @@ def plane_buffer(plane: str, prefix: str = "") -> ir.Buffer:
     return ir.Buffer(prefix + plane, len(PLANES[plane]), ir.const(PLANES[plane][0]).type)
 
 
-def read_pixel(form: TargetForm, lane: ir.Node = ir.LANE) -> Pixel:
-    """Every plane of a target at one pixel of the current view."""
+def read_pixel(form: TargetForm) -> Pixel:
+    """Every plane of a target at the thread's pixel."""
     pixel = {name: [ir.const(value) for value in cleared] for name, cleared in PLANES.items()}
     color = reader({"clear": ("clear", form.clear)})("clear", "color") or ()
     pixel["color"] = [channel if form.hdr else ir.saturate(channel) for channel in color]
-    own = ir.THREAD if lane is ir.LANE else ir.THREAD - ir.LANE + lane
     for name, shared in form.planes:
-        pixel[name] = ir.load_row(plane_buffer(name, "old_"), lane if shared else own)
+        pixel[name] = ir.load_row(plane_buffer(name, "old_"), ir.LANE if shared else ir.THREAD)
     return pixel

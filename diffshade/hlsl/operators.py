@@ -11,7 +11,7 @@ from diffshade.hlsl import resources
 from diffshade.hlsl.conversions import apply, common_type, convert, gather, require_numeric
 from diffshade.hlsl.tokens import Token
 from diffshade.hlsl.tree import Apply, Cast, Constant, Expression, Gather, Index, Read, Value, Variable
-from diffshade.hlsl.types import BOOL, INT, Array, Numeric, Resource, Struct, Type
+from diffshade.hlsl.types import BOOL, INT, UINT, Array, Numeric, Resource, Struct, Type
 
 _Operation = Callable[..., ir.Node]
 _ARITHMETIC: dict[str, _Operation] = {"+": ir.add, "-": ir.sub, "*": ir.mul, "/": ir.div, "%": ir.mod}
@@ -112,7 +112,7 @@ def member(base: Expression, name: Token) -> Expression:
             return gather(found[0], base, found[1])
         hint = suggestion(name.text, [field.name for field in type.fields])
     elif isinstance(type, Array) and name.text in ("Length", "length"):
-        return Constant(INT.of("uint"), [ir.const(type.length, ir.Type.UINT)])
+        return Constant(UINT, [ir.const(type.length, ir.Type.UINT)])
     elif isinstance(type, Resource) and type.texel and name.text == "Length":
         return resources.texture_size(base, type, name)
     elif isinstance(type, Numeric) and (indices := _swizzle(type, name.text)) and len(indices) <= 4:

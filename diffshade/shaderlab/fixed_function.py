@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from diffshade import hlsl
-from diffshade.hlsl import Pragma
 from diffshade.shaderlab.combiners import Stage
 from diffshade.shaderlab.commands import Settings
-from diffshade.shaderlab.programs import Context, Program, braced
+from diffshade.shaderlab.programs import Context, Program, braced, generated_pragmas, pragma_text
 from diffshade.shaderlab.properties import Property
 from diffshade.shaderlab.state import Compare
 from diffshade.shaderlab.values import Color, Reference, Value
 
+_PRAGMAS = ("vertex vert", "fragment frag", "multi_compile_fog")
 _OPERATORS = {
     Compare.LESS: "<", Compare.EQUAL: "==", Compare.LESS_EQUAL: "<=",
     Compare.GREATER: ">", Compare.NOT_EQUAL: "!=", Compare.GREATER_EQUAL: ">=",
@@ -34,8 +34,7 @@ _BLACK: Color = [0.0, 0.0, 0.0, 0.0]
 
 class FixedFunctionProgram(Program):
     def __init__(self, settings: Settings, properties: Mapping[str, Property], context: Context) -> None:
-        lines = (("vertex", "vert"), ("fragment", "frag"), ("multi_compile_fog",))
-        super().__init__((), [Pragma(name, tuple(rest), context.location) for name, *rest in lines], context)
+        super().__init__((), generated_pragmas(_PRAGMAS, context.location), context)
         self._settings = settings
         self._properties = properties
 
@@ -67,7 +66,7 @@ class _Writer:
         self.fog()
         return "\n".join(
             [
-                "#pragma vertex vert\n#pragma fragment frag\n#pragma multi_compile_fog",
+                pragma_text(_PRAGMAS),
                 '#include "parts/FixedFunction.cginc"\n',
                 *(f"{kind} {name};" for name, kind in self.uniforms.items()),
                 braced("struct Varyings", self.varyings) + ";",

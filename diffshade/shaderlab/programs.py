@@ -160,6 +160,15 @@ def read_pragmas(blocks: Sequence[Code], include_paths: Sequence[Path]) -> list[
     return includes + [each._replace(arguments=tuple(words_of(" ".join(each.arguments)))) for each in active]
 
 
+def generated_pragmas(lines: Sequence[str], location: Location) -> list[Pragma]:
+    """Those that `pragma_text` writes."""
+    return [Pragma(name, tuple(rest), location) for name, *rest in map(str.split, lines)]
+
+
+def pragma_text(lines: Sequence[str]) -> str:
+    return "\n".join(f"#pragma {line}" for line in lines)
+
+
 def braced(head: str, lines: list[str]) -> str:
     """A struct or function, one line of its body to a line."""
     return "\n".join(["", head, "{", *(f"    {line}" for line in lines), "}"])

@@ -95,7 +95,7 @@ def _property(tokens: Tokens, attributes: dict[str, tuple[str, ...]]) -> Propert
     kind = tokens.choice(_KINDS, "a property type")
     limits = texgen = None
     if kind == "range":
-        low, high = _numbers(tokens, 2, 2)
+        low, high = tokens.listed(tokens.number, 2, 2)
         limits = (low, high)
     elif kind == "vector" and tokens.accept(","):  # how many components the inspector shows
         tokens.number()
@@ -106,20 +106,10 @@ def _property(tokens: Tokens, attributes: dict[str, tuple[str, ...]]) -> Propert
         default = tokens.of_kind("string", 'a default texture such as "white"').lower()
         texgen = _texture_options(tokens)
     elif kind in ("color", "vector"):
-        default = (*_numbers(tokens, 3, 4), 1.0)[:4]
+        default = (*tokens.listed(tokens.number, 3, 4), 1.0)[:4]
     else:
         default = tokens.number()
     return Property(name, kind, default, label, limits, attributes, texgen, location)
-
-
-def _numbers(tokens: Tokens, fewest: int, most: int) -> list[float]:
-    tokens.expect("(")
-    numbers = [tokens.number()]
-    while len(numbers) < fewest or (len(numbers) < most and not tokens.at(")")):
-        tokens.expect(",")
-        numbers.append(tokens.number())
-    tokens.expect(")")
-    return numbers
 
 
 def _texture_options(tokens: Tokens) -> str | None:

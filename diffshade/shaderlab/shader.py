@@ -106,7 +106,7 @@ class Shader:
     @cached_property
     def subshaders(self) -> list[SubShader]:
         """Its own, then those of its fallbacks."""
-        return [subshader for shader in self._with_fallbacks() for subshader in shader.own_subshaders]
+        return list(self._each_subshader())
 
     def subshader(self, lod: float | None = None) -> SubShader:
         """The SubShader that Unity would draw with `lod` as the limit, or a refusal if we cannot run that one."""
@@ -122,7 +122,7 @@ class Shader:
         """The first ShadowCaster pass of the chosen SubShader, or of a later one or a fallback."""
         chosen = self.subshader(lod)
         reached = False
-        for subshader in (each for shader in self._with_fallbacks() for each in shader.own_subshaders):
+        for subshader in self._each_subshader():
             reached = reached or subshader is chosen
             if reached and not reason_to_skip(subshader.block, subshader.passes):
                 for each in subshader.passes:
@@ -178,6 +178,10 @@ class Shader:
             yield shader
             shader = shader.fallback
 
+    def _each_subshader(self) -> Iterator[SubShader]:
+        """A fallback is sought only once it is reached."""
+        return (each for shader in self._with_fallbacks() for each in shader.own_subshaders)
+
     def _choose(self, lod: float | None) -> SubShader:
         for shader in self._with_fallbacks():
             refusal = other_platform = None
@@ -223,9 +227,7 @@ class Shader:
         if shader is None and not is_own:
             message = f"UsePass: no shader named '{shader_name}' is built in or stands near this one"
             raise DiffshadeError(message, link.location)
-        for subshader in (
-            each for source in (shader._with_fallbacks() if shader else ()) for each in source.own_subshaders
-        ):
+        for subshader in shader._each_subshader() if shader else ():
             if found := subshader.named(name):
                 return found
         names = (each.name for subshader in (shader or self).own_subshaders for each in subshader.written_passes)

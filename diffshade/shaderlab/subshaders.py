@@ -20,7 +20,8 @@ logger = logging.getLogger(__name__)
 
 MAX_PASSES = 1024
 QUEUES = {"Background": 1000, "Geometry": 2000, "AlphaTest": 2450, "Transparent": 3000, "Overlay": 4000}
-_QUEUE_NUMBERS = {name.lower(): number for name, number in QUEUES.items()} | {"geometrylast": 2500, "": 0}
+LAST_OPAQUE_QUEUE = 2500
+_QUEUE_NUMBERS = {name.lower(): number for name, number in QUEUES.items()} | {"geometrylast": LAST_OPAQUE_QUEUE, "": 0}
 
 
 class SubShader:

@@ -14,7 +14,7 @@ from diffshade.shaderlab.commands import Settings
 from diffshade.shaderlab.parser import Code
 from diffshade.shaderlab.passes import Pass
 from diffshade.shaderlab.pragmas import choose_variant, keyword_groups
-from diffshade.shaderlab.programs import Context, Program
+from diffshade.shaderlab.programs import Context, Program, generated_pragmas, pragma_text
 from diffshade.shaderlab.state import BlendFactor
 from diffshade.shaderlab.surface_analysis import Surface, SurfaceOptions, analyze, parse_options
 from diffshade.shaderlab.surface_writer import preamble, write_stages
@@ -40,15 +40,14 @@ class SurfaceProgram(Program):
         self, blocks: Sequence[Code], pragmas: Sequence[Pragma], context: Context, lines: list[str], shared: _Shared
     ) -> None:
         self._lines = ["vertex vert_surf", "fragment frag_surf", *lines]
-        added = [Pragma(name, tuple(rest), context.location) for name, *rest in map(str.split, self._lines)]
-        super().__init__(blocks, [*pragmas, *added], context)
+        super().__init__(blocks, [*pragmas, *generated_pragmas(self._lines, context.location)], context)
         self._own_pragmas = pragmas
         self._shared = shared
 
     def sources(self, variant: frozenset[str]) -> list[hlsl.Source]:
         options = self._shared.options
         surface = self._surface(variant)
-        head = "".join(f"#pragma {line}\n" for line in self._lines) + preamble(options, surface.writes_normal)
+        head = f"{pragma_text(self._lines)}\n{preamble(options, surface.writes_normal)}"
         stages = write_stages(surface, options, self.context.light_mode)
         return [self.generated(head), *self.written(), self.generated(stages)]
 

@@ -7,7 +7,7 @@ import difflib
 import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
 from diffshade.errors import DiffshadeError, Location, suggestion
@@ -113,9 +113,15 @@ class Tokens:
                 raise self.error("this '{' is never closed", opening)
             yield
 
-    def skip_block(self) -> None:
-        for _ in self.block():
-            self.take()
+    def listed(self, read: Callable[[], T], fewest: int, most: int) -> list[T]:
+        """`(a, b, ...)`, where `read` takes one item."""
+        self.expect("(")
+        items = [read()]
+        while len(items) < fewest or (len(items) < most and not self.at(")")):
+            self.expect(",")
+            items.append(read())
+        self.expect(")")
+        return items
 
     def _scan(self) -> Iterator[Token]:
         offset = 0

@@ -41,12 +41,7 @@ def parse_color(tokens: Tokens) -> Color:
     """`[_Color]`, or three or four values in parentheses."""
     if tokens.at("["):
         return parse_reference(tokens)
-    tokens.expect("(")
-    components = [parse_value(tokens)]
-    while len(components) < 3 or (len(components) < 4 and not tokens.at(")")):
-        tokens.expect(",")
-        components.append(parse_value(tokens))
-    tokens.expect(")")
+    components = tokens.listed(lambda: parse_value(tokens), 3, 4)
     return [*components, 1.0][:4]
 
 
