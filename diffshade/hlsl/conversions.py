@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import chain
+from typing import Any
 
 from diffshade import ir
 from diffshade.hlsl.tokens import Token
@@ -23,6 +24,14 @@ def apply(type: Type, function: Callable[..., Value], *arguments: Expression) ->
     """An `Apply`, or its result if that is plain already."""
     values = [argument.value for argument in arguments if isinstance(argument, Constant)]
     return Constant(type, function(*values)) if len(values) == len(arguments) else Apply(type, function, arguments)
+
+
+def known_number(expression: Expression) -> Any:
+    """The value of a scalar, or None. Even a `Constant` has none if it comes from the bits of an infinity or NaN."""
+    is_scalar = isinstance(expression.type, Numeric) and expression.type.size == 1
+    if is_scalar and isinstance(expression, Constant) and expression.value[0].is_constant:
+        return expression.value[0].attr
+    return None
 
 
 def gather(type: Type, base: Expression, indices: Sequence[int]) -> Expression:

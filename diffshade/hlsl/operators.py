@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from diffshade import ir
 from diffshade.errors import suggestion
 from diffshade.hlsl import resources
-from diffshade.hlsl.conversions import apply, common_type, convert, gather, require_numeric
+from diffshade.hlsl.conversions import apply, common_type, convert, gather, known_number, require_numeric
 from diffshade.hlsl.tokens import Token
 from diffshade.hlsl.tree import Apply, Cast, Constant, Expression, Gather, Index, Read, Value, Variable
 from diffshade.hlsl.types import BOOL, INT, UINT, Array, Numeric, Resource, Struct, Type
@@ -47,8 +47,8 @@ def _require_integer(type: Numeric, token: Token) -> Numeric:
 def binary(sign: str, left: Expression, right: Expression, token: Token) -> Expression:
     operands = (left, right)
     type = common_type(operands, token)
-    if sign == "+" and type is INT and isinstance(left, Constant) and isinstance(right, Constant):
-        total = left.value[0].attr + right.value[0].attr  # Unity's compiler does not wrap a sum of literals
+    if sign == "+" and type is INT and None not in (known := (known_number(left), known_number(right))):
+        total = sum(known)  # Unity's compiler does not wrap a sum of literals
         return Constant(INT, [ir.const(total if abs(total) < 2**31 else -(2**31))])
     if sign in _ARITHMETIC:
         return componentwise(_ARITHMETIC[sign], operands, promoted(type), token)
@@ -133,11 +133,11 @@ def subscript(base: Expression, index: Expression, token: Token) -> Expression:
     if not type.size:
         raise token.error(f"'{type}' has no elements")
     index = convert(index, INT, token)
-    if not isinstance(index, Constant) or not index.value[0].is_constant:
+    if (number := known_number(index)) is None:
         return Index(element, base, index)
-    start = index.value[0].attr * element.size
+    start = number * element.size
     if not 0 <= start < type.size:
-        raise token.error(f"index {index.value[0].attr} is out of range for '{type}'")
+        raise token.error(f"index {number} is out of range for '{type}'")
     return gather(element, base, range(start, start + element.size))
 
 

@@ -77,7 +77,7 @@ class TypeGrammar(Scopes, abc.ABC):
         self.descend()
         self.take()
         element = self.modified_type()[1]
-        if isinstance(element, Numeric) and isinstance(type, Resource):
+        if isinstance(element, Numeric) and element.size <= 4 and isinstance(type, Resource):
             type = Resource(type.name, type.shape, type.dimensions, element)
         elif isinstance(element, Numeric) and isinstance(type, Numeric):
             type = element.shaped(*[self._dimension() for _ in type.shape])

@@ -29,6 +29,7 @@ FAULTS = {
     "void f() { 1.5 @& 2; }": "needs integers",
     "void f() { @dot(1); }": "takes 2 arguments",
     "void g(float3 x) {} void f() { @g(float2(0, 0)); }": r"cannot take \(float2\)",
+    "@Texture2D<float4x4> t;": "there is no type 'Texture2D<float4x4>'",
     "void f() { @break; }": "outside a loop",
     "void f() {} void @f() {}": "already defined",
     "void f() { float a = 1@\uff1b }": "non-ASCII character",

@@ -2,7 +2,9 @@
 
 import pytest
 
+import diffshade as ds
 from tests.support.hlsl import color, fragment
+from tests.support.shaders import shader_of
 
 U = (1.5, -2.0, 3.0, 0.25)
 
@@ -100,3 +102,8 @@ def test_a_long_else_if_chain_and_a_long_sum():
     chain = " else ".join(f"if (u.x < {n}) return {n};" for n in range(400))
     assert color(f"{chain} return 0;", u=(300.5, 0, 0, 0))[0] == 301
     assert color(f"return {' + '.join(['u.x'] * 2000)};", u=(1, 0, 0, 0))[0] == 2000
+
+
+def test_a_sum_with_a_test_of_an_infinity_or_nan_that_was_given_by_its_bits():
+    body = "return float4(isinf(asfloat(0x7f800000)) + 1, 2 + isnan(asfloat(0x7fc00000)), 0, 1);"
+    assert ds.blit(ds.Material(shader_of(body)), size=1, backend="torch", hdr=True).flatten().tolist() == [2, 3, 0, 1]
