@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from diffshade import ir
 from diffshade.custom.inputs import INTERPOLANTS, Input
 from diffshade.shaderlab import Shader
-from diffshade.shaderlab.programs import Program, braced, pragma_text
+from diffshade.shaderlab.programs import braced, pragma_text
 from diffshade.shaderlab.subshaders import LAST_OPAQUE_QUEUE
 
 _VERTEX, _FRAGMENT = 0, 1  # the numbers of a program's externals
@@ -132,17 +131,6 @@ def shader_text(properties: str, body: Sequence[str] = ()) -> str:
     return "\n".join(['Shader "Python" {', "Properties {", properties, "}", "SubShader {", *body, "} }"])
 
 
-class _Program(Program):
-    """A program that knows what its `__external` calls stand for."""
-
-    externals: dict[int, ir.External]
-
-    def _compile(self, variant: frozenset[str]) -> ir.ShaderProgram:
-        program = super()._compile(variant)
-        read = dict(texture for each in self.externals.values() for texture in each.textures)
-        return replace(program, externals=self.externals, textures={**program.textures, **read})
-
-
 @lru_cache(maxsize=256)
 def scaffold_of(outline: Outline) -> Shader:
     """The shader that draws the outline. In a transparent queue it casts no shadow, as Unity's own do not."""
@@ -154,10 +142,8 @@ def scaffold_of(outline: Outline) -> Shader:
     stages, kept = {mode.lower(): called for mode, called in outline.passes}, []
     for each in subshader.passes:
         if each.code:
-            code = _Program(each.code.blocks, each.code.pragmas, each.code.context)
             called = {_VERTEX: outline.vertex, _FRAGMENT: stages[each.light_mode]}
-            code.externals = {number: stage.external for number, stage in called.items() if stage}
-            each = replace(each, code=code)
+            each.code.externals = {number: stage.external for number, stage in called.items() if stage}
         if each.light_mode != "shadowcaster" or subshader.queue <= LAST_OPAQUE_QUEUE:
             kept.append(each)
     subshader.passes = kept

@@ -10,7 +10,15 @@ from typing import Any, TypeAlias
 
 from diffshade import ir
 from diffshade.hlsl import formulas, resources
-from diffshade.hlsl.conversions import apply, common_type, convert, gather, require_numeric, required_layout
+from diffshade.hlsl.conversions import (
+    apply,
+    common_type,
+    convert,
+    gather,
+    known_number,
+    require_numeric,
+    required_layout,
+)
 from diffshade.hlsl.operators import binary, componentwise, promoted
 from diffshade.hlsl.tokens import Token
 from diffshade.hlsl.tree import DISCARDED, Apply, Assign, Constant, Expression, Read, Value
@@ -20,6 +28,7 @@ Arguments: TypeAlias = Sequence[Expression]
 Intrinsic: TypeAlias = Callable[[Arguments, Token], Expression]
 _Promotion: TypeAlias = Callable[[Numeric], Numeric]
 
+RESERVED_FOR_PYTHON = "'__external' is reserved for shaders written in Python"
 UNSUPPORTED_INTRINSICS = re.compile(
     r"Interlocked\w+|\w+MemoryBarrier\w*|Wave[A-Z]\w+|QuadRead\w+|EvaluateAttribute\w+|GetRenderTargetSample\w+"
     r"|Process\w+TessFactors\w*|asdouble|msad4|abort"
@@ -151,14 +160,14 @@ def _clip(arguments: Arguments, token: Token) -> Expression:
 
 def _external(arguments: Arguments, token: Token) -> Expression:
     """`__external(number, channel, inputs...)`, which only the passes written for Python shaders can run."""
+    numbers = [known_number(each) for each in arguments[:2]]
+    if len(arguments) < 3 or not all(isinstance(number, int) for number in numbers):
+        raise token.error(RESERVED_FOR_PYTHON)
 
     def call(*values: Value) -> Value:
-        number, channel, *operands = (x for value in values for x in value)
-        return [ir.external(int(number.attr), int(channel.attr), operands)]
+        return [ir.external(numbers[0], numbers[1], [x for value in values for x in value])]
 
-    if len(arguments) < 3 or not all(isinstance(each, Constant) for each in arguments[:2]):
-        raise token.error(f"{token} is reserved for shaders written in Python")
-    return Apply(FLOAT, call, [convert(each, _real(require_numeric(each, token)), token) for each in arguments])
+    return Apply(FLOAT, call, [convert(each, _real(require_numeric(each, token)), token) for each in arguments[2:]])
 
 
 def _derivative(axis: int) -> Intrinsic:

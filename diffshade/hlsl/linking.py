@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from diffshade import ir
 from diffshade.caching import stored
 from diffshade.errors import DiffshadeError, suggestion
 from diffshade.hlsl.includes import Options
+from diffshade.hlsl.intrinsics import RESERVED_FOR_PYTHON
 from diffshade.hlsl.quads import with_quad_differences
 from diffshade.hlsl.signatures import Slot, keys, slots
 from diffshade.hlsl.tokens import Source
@@ -139,7 +140,7 @@ class _Linker:
             return [ir.shader_input("fragment", "PRIMITIVEID")]
         return [ir.ONE] if slot.semantic == "SV_COVERAGE" else []  # there is one sample in a pixel
 
-    def program(self) -> ir.ShaderProgram:
+    def program(self, externals: Mapping[int, ir.External]) -> ir.ShaderProgram:
         pixels = _differenced(_run(self._unit, self._fragment, self._fragment_input))
         colors: dict[int, list[ir.Node]] = {}
         depth, discard = None, pixels.discard
@@ -164,7 +165,10 @@ class _Linker:
         read = _inputs(used, "varying")
         varyings = {key: nodes for key, nodes in self._varyings.items() if key in read}
         used += ir.ordered([*position, *(x for nodes in varyings.values() for x in nodes)])
+        if any(node.op == "external" and node.attr[0] not in externals for node in used):
+            raise DiffshadeError(RESERVED_FOR_PYTHON, self._fragment.location)
         shapes = self._vertices.uniforms, pixels.uniforms
+        textures = {node.attr[0].texture: node.attr[0].shape for node in used if node.op == "sample"}
         return ir.ShaderProgram(
             position,
             varyings,
@@ -173,8 +177,9 @@ class _Linker:
             depth,
             {key: mode for key, mode in self._interpolation.items() if key in read},
             {name: max(stage[name] for stage in shapes if name in stage) for name in _inputs(used, "uniform")},
-            {node.attr[0].texture: node.attr[0].shape for node in used if node.op == "sample"},
+            textures | dict(texture for each in externals.values() for texture in each.textures),
             self._fragment.location,
+            externals,
         )
 
 
@@ -184,11 +189,15 @@ def _inputs(nodes: Sequence[ir.Node], kind: str) -> dict[str, None]:
 
 @stored
 def compile_program(
-    sources: Sequence[Source], options: Options, vertex: str = "vert", fragment: str = "frag"
+    sources: Sequence[Source],
+    options: Options,
+    vertex: str = "vert",
+    fragment: str = "frag",
+    externals: Mapping[int, ir.External] | None = None,
 ) -> ir.ShaderProgram:
-    """Preprocesses, checks and lowers the program whose entry points have these names."""
+    """Preprocesses, checks and lowers the program whose entry points have these names. `externals` are for `__external`."""
     unit = Unit(sources, options)
     unit.check()
     entry_points = _entry_point(unit, vertex, "vertex"), _entry_point(unit, fragment, "fragment")
     with deep_stack(entry_points[1].location):
-        return _Linker(unit, *entry_points).program()
+        return _Linker(unit, *entry_points).program(externals or {})

@@ -11,7 +11,7 @@ from diffshade import hlsl
 from diffshade.caching import stored
 from diffshade.errors import DiffshadeError, Location
 from diffshade.hlsl import Pragma
-from diffshade.ir.program import ShaderProgram, TextureShape
+from diffshade.ir.program import External, ShaderProgram, TextureShape
 from diffshade.shaderlab.parser import Code
 from diffshade.shaderlab.pragmas import (
     KeywordGroup,
@@ -55,6 +55,7 @@ class Program:
         self.blocks = blocks  # the CGINCLUDE blocks, then the program's own
         self.pragmas = pragmas
         self.context = context
+        self.externals: dict[int, External] = {}  # what its `__external` calls stand for
         self._compiled: dict[frozenset[str], ShaderProgram] = {}
 
     @cached_property
@@ -130,7 +131,7 @@ class Program:
 
     def _compile(self, variant: frozenset[str]) -> ShaderProgram:
         vertex, fragment = self.entry_point("vertex"), self.entry_point("fragment")
-        return hlsl.compile_program(self.sources(variant), self.options(variant), vertex=vertex, fragment=fragment)
+        return hlsl.compile_program(self.sources(variant), self.options(variant), vertex, fragment, self.externals)
 
 
 @stored

@@ -48,6 +48,12 @@ def test_the_place_and_the_cause(marked):
     assert (caught.value.location.line, caught.value.location.column) == (2, marked.index("@") + 1)
 
 
+@pytest.mark.parametrize("arguments", ["0, 0, u", "1e99, 0, u", "u.x, 0, u"])
+def test_only_python_shaders_call_out(arguments):
+    with pytest.raises(DiffshadeError, match="reserved for shaders written in Python"):
+        fragment(f"return __external({arguments});")
+
+
 def test_buffers_are_refused_only_when_used():
     before = "RWStructuredBuffer<float4> data : register(u1); float4 read() { return data[0]; }"
     assert color("return 1;", before) == [1] * 4
