@@ -79,9 +79,14 @@ OPERATIONS = ("clip", "ddx", "ddy")
 RESERVED = {*UNIFORMS, *VERTEX_INPUTS, *FRAGMENT_INPUTS, *OPERATIONS, "weights"}
 
 
+def is_free_name(name: Any) -> bool:
+    """Whether a property or a varying can have it."""
+    return isinstance(name, str) and name.isidentifier() and name.isascii() and name not in RESERVED
+
+
 def property_line(name: str, declared: Any) -> str:
     """One line of a Properties block, from a number, a colour, or the ShaderLab of a type and default."""
-    if not (isinstance(name, str) and name.isidentifier() and name.isascii()) or name in RESERVED:
+    if not is_free_name(name):
         raise DiffshadeError(f"{name!r} cannot name a property: it must be an identifier, and no built-in input's")
     if isinstance(declared, Real):
         return f'{name} ("{name}", Float) = {float(declared)}'

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from diffshade import ir
 from diffshade.custom.inputs import INTERPOLANTS, Input
+from diffshade.errors import DiffshadeError
 from diffshade.shaderlab import Shader
 from diffshade.shaderlab.programs import braced, pragma_text
 from diffshade.shaderlab.subshaders import LAST_OPAQUE_QUEUE
@@ -138,7 +139,9 @@ def scaffold_of(outline: Outline) -> Shader:
     head += ["GrabPass { }"] if outline.grabs else []
     passes = [_pass(outline, *each) for each in outline.passes]
     shader = Shader.parse(shader_text(outline.properties, [*head, *passes]))
-    (subshader,) = shader.own_subshaders
+    subshader, *others = shader.own_subshaders
+    if others or sum(each.code is not None for each in subshader.passes) != len(passes):
+        raise DiffshadeError("`state` must hold commands such as 'Cull Off', not passes or SubShaders")
     stages, kept = {mode.lower(): called for mode, called in outline.passes}, []
     for each in subshader.passes:
         if each.code:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral, Real
 from typing import Any
 
 import torch
@@ -54,15 +55,16 @@ class PythonShader(Shader):
     ) -> None:
         if fragment is None and lighting is None:
             raise DiffshadeError("a PythonShader needs a `fragment` or a `lighting` function")
-        if not (
-            isinstance(state, str) and isinstance(properties or {}, Mapping) and isinstance(varyings or {}, Mapping)
-        ):
+        properties, varyings = {} if properties is None else properties, {} if varyings is None else varyings
+        if not (isinstance(state, str) and isinstance(properties, Mapping) and isinstance(varyings, Mapping)):
             raise DiffshadeError("`state` must be ShaderLab text, and `properties` and `varyings` dicts by name")
+        if not isinstance(queue, str | Integral | None):
+            raise DiffshadeError(f"`queue` must be a whole number or text such as 'Transparent+1', not {queue!r}")
         self._options = {"vertex": vertex, "lighting": lighting, "properties": properties, "varyings": varyings}
         self._options |= {"fragment": fragment, "state": state, "queue": queue, "compile": compile, "name": name}  # type: ignore[dict-item]
         given = {"vertex": vertex, "fragment": fragment, "lighting": lighting}
         self.functions = {role: Function(role, each) for role, each in given.items() if each is not None}
-        designer = _Designer(self.functions, properties or {}, varyings or {})
+        designer = _Designer(self.functions, properties, varyings)
         vars(self).update(vars(scaffold := scaffold_of(designer.outline(state, queue))))
         self.name, self.scaffold, self.compiles = name, scaffold, compile
 
@@ -121,9 +123,11 @@ class _Designer:
         self._functions = functions
         self._block = "\n".join(inputs.property_line(*each) for each in declared.items())
         properties = Shader.parse(shader_text(self._block)).properties
+        if properties.keys() != declared.keys():
+            raise DiffshadeError("each entry of `properties` must declare exactly one property")
         for name, width in varyings.items():
-            taken = name in inputs.RESERVED or name in properties or not (name.isidentifier() and name.isascii())
-            if taken or width not in ((4,) if name == _CLIP_POSITION else (1, 2, 3, 4)) or "vertex" not in functions:
+            fits = isinstance(width, Real) and width in ((4,) if name == _CLIP_POSITION else (1, 2, 3, 4))
+            if not (inputs.is_free_name(name) and name not in properties and fits and "vertex" in functions):
                 raise DiffshadeError(f"the varying '{name}' needs a name of its own, a width of 1 to 4 and a `vertex`")
         self._varyings = {name: int(width) for name, width in varyings.items() if name != _CLIP_POSITION}
         self._projects = _CLIP_POSITION in varyings
@@ -184,7 +188,8 @@ class _Designer:
 
     def outline(self, state: str, queue: str | int | None) -> Outline:
         asked, clips = dict.fromkeys(self._asked(*self._functions)), "clip" in self._asked("fragment")
-        queue = queue or ("Transparent" if source_factor(state) else "AlphaTest" if clips else "Geometry")
+        if queue in (None, ""):
+            queue = "Transparent" if source_factor(state) else "AlphaTest" if clips else "Geometry"
         uniforms = [inputs.declaration(name, self._numbers[name]) for name in asked if name in self._numbers]
         vertex, targets = self._vertex()
         varyings, passes = tuple(self._varyings.items()), tuple(self._passes(clips))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
@@ -51,7 +52,7 @@ class Shader:
     @classmethod
     def load(cls, path: AnyPath, include_paths: Iterable[AnyPath] | AnyPath = ()) -> Shader:
         """Read a .shader file. Folders in `include_paths` are searched before the built-in includes."""
-        path = Path(path).expanduser().absolute()  # includes are read later, perhaps from another working folder
+        path = _absolute(path, "a shader's path")
         if path.suffix.lower() in (".shadergraph", ".shadersubgraph", ".compute"):
             raise DiffshadeError(f"{path}: {path.suffix} files are not supported: only ShaderLab (.shader) is")
         try:
@@ -59,7 +60,7 @@ class Shader:
                 raise DiffshadeError(f"{path} is larger than {MAX_FILE_SIZE >> 20} MB")
             text = hlsl.read_source(path).text
         except OSError as error:
-            nearest = suggestion(path.name, (each.name for each in path.parent.glob("*.shader")))
+            nearest = suggestion(path.name, glob.glob("*.shader", root_dir=path.parent))
             raise DiffshadeError(f"cannot read the shader {path}: {error.strerror}{nearest}") from None
         if "\0" in text[:4]:
             raise DiffshadeError(f"{path} is UTF-16 or not text; save it as UTF-8", Location(str(path), 1))
@@ -68,11 +69,15 @@ class Shader:
     @classmethod
     def parse(cls, text: str, include_paths: Iterable[AnyPath] | AnyPath = ()) -> Shader:
         """Read a shader from its text."""
+        if not isinstance(text, str):
+            raise DiffshadeError(f"a shader's text must be a str, not {type(text).__name__}; Shader.load reads a file")
         return cls(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), None, include_paths)
 
     @classmethod
     def find(cls, name: str, include_paths: Iterable[AnyPath] | AnyPath = ()) -> Shader:
         """A stock shader ("Standard", "Legacy Shaders/Diffuse") or one of the gallery's ("Gallery/toon", "toon")."""
+        if not isinstance(name, str):
+            raise DiffshadeError(f"a shader's name must be a str, not {type(name).__name__}; Shader.load reads a file")
         folders, stock = _folders(include_paths), library.find_stock(name)
         # "Standard" is Unity's, and "standard" the gallery's.
         path = None if stock and not name.islower() else library.find_in_gallery(name)
@@ -241,9 +246,18 @@ def _shipped(source: Path | str, include_paths: tuple[Path, ...]) -> Shader:
     return Shader.load(source, include_paths) if isinstance(source, Path) else Shader.parse(source, include_paths)
 
 
+def _absolute(path: object, what: str) -> Path:
+    """Includes are read later, perhaps from another working folder."""
+    text = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not isinstance(text, str) or "\0" in text:
+        raise DiffshadeError(f"{path!r:.100} cannot be {what}")
+    return Path(os.path.expanduser(text)).absolute()
+
+
 def _folders(paths: Iterable[AnyPath] | AnyPath) -> tuple[Path, ...]:
-    folders = tuple(Path(path).absolute() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths))
+    several = paths if isinstance(paths, Iterable) and not isinstance(paths, str | bytes) else [paths]
+    folders = tuple(_absolute(path, "an include path") for path in several)
     for folder in folders:
-        if not folder.is_dir():
+        if not os.path.isdir(folder):
             raise DiffshadeError(f"the include path {folder} is not a folder")
     return folders

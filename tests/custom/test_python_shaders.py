@@ -229,3 +229,24 @@ def test_nothing_in_sight_calls_nothing():
     image = draw([quad(ds.Material(python, _Amount=amount), (9, 0, 0))])
     image.sum().backward()
     assert not image.any() and amount.grad == 0
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [
+        ("state", "Pass { Cull Off }"),
+        ("state", "} SubShader {"),
+        ("varyings", {1: 2}),
+        ("varyings", {"glow": torch.ones(2)}),
+        ("properties", torch.ones(2)),
+        ("properties", {"_A": 'Float = 1 _B ("B", Float) = 2'}),
+        ("queue", 2.5),
+    ],
+)
+def test_faulty_options_are_named(option, value):
+    with pytest.raises(ds.DiffshadeError, match=option[:-1]):
+        ds.PythonShader(lambda uv: uv[:, :1], vertex=lambda position: position, **{option: value})
+
+
+def test_queue_zero_is_not_the_default():
+    assert ds.PythonShader(lambda uv: uv[:, :1], queue=0).subshader().queue == 0

@@ -195,6 +195,15 @@ def test_files_that_cannot_be_read(tmp_path):
             ds.Shader.load(tmp_path / name)
 
 
+@pytest.mark.parametrize(
+    "given", [None, 3, b"Water", "a\0b", "~no_such_user/a.shader", "x" * 300 + "/a.shader"], ids=range(6)
+)
+def test_arguments_that_name_no_shader_or_folder(given):
+    for read in (ds.Shader.load, ds.Shader.parse, ds.Shader.find, lambda path: ds.Shader.find("Standard", path)):
+        with pytest.raises(ds.DiffshadeError):
+            read(given)
+
+
 def test_a_hash_starts_a_comment_except_in_an_attribute():
     text = '# [Header(old)] _Old ("", Float) = 1\n[Header(Wave #1)] _Height ("", Float) = 2'
     (found,) = ds.Shader.parse(f'Shader "A" {{ Properties {{ {text} }} }}').properties.values()
