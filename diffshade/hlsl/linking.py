@@ -195,7 +195,7 @@ def compile_program(
     fragment: str = "frag",
     externals: Mapping[int, ir.External] | None = None,
 ) -> ir.ShaderProgram:
-    """Preprocesses, checks and lowers the program whose entry points have these names. `externals` are for `__external`."""
+    """Preprocesses, checks and lowers the program with these entry points. `externals` are what `__external` calls."""
     unit = Unit(sources, options)
     unit.check()
     entry_points = _entry_point(unit, vertex, "vertex"), _entry_point(unit, fragment, "fragment")
