@@ -315,7 +315,7 @@ def variation(x: Node) -> Node:
 
 
 def sliding(value: Node, velocity_x: Node, velocity_y: Node) -> Node:
-    """`value`, marked as a pattern that moves over the screen. Only `drawing.edges` gives it a derivative."""
+    """`value`, marked as a pattern that moves over the screen. Only `drawing.draw_edges` differentiates it."""
     return intern("sliding", Type.FLOAT, (value, velocity_x, velocity_y))
 
 

@@ -45,7 +45,6 @@ _STENCIL |= {
     for command in ("Comp", "Pass", "Fail", "ZFail")
     for face in ("", "Front", "Back")
 }
-_UNSET = {"unity_GUIZTestMode": Compare.LESS_EQUAL}  # what the engine gives UI drawn in a scene
 _MASK_BITS = {"r": 8, "g": 4, "b": 2, "a": 1}
 
 
@@ -182,7 +181,7 @@ def resolve_state(settings: Settings, lookup: Callable[[str], float], location: 
     """The state that `settings` describe, with each `[_Property]` read through `lookup`."""
 
     def number(value: Value) -> float:
-        result = float(lookup(value.name) or _UNSET.get(value.name, 0)) if isinstance(value, Reference) else value
+        result = float(lookup(value.name)) if isinstance(value, Reference) else value
         if not math.isfinite(result):
             raise DiffshadeError(f"render state cannot be set to {result}", place(value))
         return result

@@ -9,6 +9,7 @@ import pytest
 import diffshade as ds
 from diffshade.shaderlab.state import Blend, BlendFactor, BlendOp, Compare, Cull, RenderState, StencilFace, StencilOp
 from tests.support.staging import program
+from tests.support.staging import assert_near, draw, flat, quad
 
 
 def first_pass(commands, outer=""):
@@ -181,7 +182,15 @@ def test_loose_spellings_that_unity_takes():
         #include "CGInclude/ENDCG.cginc"
         ENDCG } } }""")
     assert shader.subshader().queue == 4000
-    assert shader.subshader().passes[0].state(lambda name: 0).depth_test == Compare.LESS_EQUAL
+    assert shader.subshader().passes[0].state({"unity_GUIZTestMode": 2}.get).depth_test == Compare.LESS
+
+
+@pytest.mark.parametrize(
+    ("given", "seen"), [({}, 0.25), ({"unity_GUIZTestMode": 0}, 1), ({"unity_GUIZTestMode": 8}, 1)]
+)
+def test_ui_is_hidden_behind_a_wall_unless_its_depth_test_is_set_to_disabled_or_always(given, seen):
+    ui = flat((1, 1, 1, 1), "ZTest [unity_GUIZTestMode]", '"Queue" = "Transparent"', **given)
+    assert_near(draw([quad(flat((0.25, 0, 0, 1))), quad(ui, (0, 0, 1))])[..., 0], seen)
 
 
 def test_files_that_cannot_be_read(tmp_path):
