@@ -8,8 +8,7 @@ import pytest
 
 import diffshade as ds
 from diffshade.shaderlab.state import Blend, BlendFactor, BlendOp, Compare, Cull, RenderState, StencilFace, StencilOp
-from tests.support.staging import program
-from tests.support.staging import assert_near, draw, flat, quad
+from tests.support.staging import assert_near, draw, flat, program, quad
 
 
 def first_pass(commands, outer=""):
