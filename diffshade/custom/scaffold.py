@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from diffshade import ir
 from diffshade.custom.inputs import INTERPOLANTS, Input
+from diffshade.errors import DiffshadeError
 from diffshade.shaderlab import Shader
-from diffshade.shaderlab.programs import Program, braced
+from diffshade.shaderlab.programs import braced, pragma_text
+from diffshade.shaderlab.subshaders import LAST_OPAQUE_QUEUE
 
 _VERTEX, _FRAGMENT = 0, 1  # the numbers of a program's externals
-_LAST_OPAQUE_QUEUE = 2500
 
 
 class Stage(NamedTuple):
@@ -117,7 +117,7 @@ def _pass(outline: Outline, mode: str, called: Stage | None) -> str:
     lines = [
         f'Pass {{ Tags {{ "LightMode" = "{mode}" }} {state.get(mode, "")}',
         "CGPROGRAM",
-        *(f"#pragma {pragma}" for pragma in pragmas),
+        pragma_text(pragmas),
         *(f'#include "{name}.cginc"' for name in includes),
         *outline.uniforms,
         braced("struct v2f", ["float4 pos : SV_POSITION;", "UNITY_FOG_COORDS(0)", *struct]) + ";",
@@ -132,17 +132,6 @@ def shader_text(properties: str, body: Sequence[str] = ()) -> str:
     return "\n".join(['Shader "Python" {', "Properties {", properties, "}", "SubShader {", *body, "} }"])
 
 
-class _Program(Program):
-    """A program that knows what its `__external` calls stand for."""
-
-    externals: dict[int, ir.External]
-
-    def _compile(self, variant: frozenset[str]) -> ir.ShaderProgram:
-        program = super()._compile(variant)
-        read = dict(texture for each in self.externals.values() for texture in each.textures)
-        return replace(program, externals=self.externals, textures={**program.textures, **read})
-
-
 @lru_cache(maxsize=256)
 def scaffold_of(outline: Outline) -> Shader:
     """The shader that draws the outline. In a transparent queue it casts no shadow, as Unity's own do not."""
@@ -150,15 +139,15 @@ def scaffold_of(outline: Outline) -> Shader:
     head += ["GrabPass { }"] if outline.grabs else []
     passes = [_pass(outline, *each) for each in outline.passes]
     shader = Shader.parse(shader_text(outline.properties, [*head, *passes]))
-    (subshader,) = shader.own_subshaders
+    subshader, *others = shader.own_subshaders
+    if others or sum(each.code is not None for each in subshader.passes) != len(passes):
+        raise DiffshadeError("`state` must hold commands such as 'Cull Off', not passes or SubShaders")
     stages, kept = {mode.lower(): called for mode, called in outline.passes}, []
     for each in subshader.passes:
         if each.code:
-            code = _Program(each.code.blocks, each.code.pragmas, each.code.context)
             called = {_VERTEX: outline.vertex, _FRAGMENT: stages[each.light_mode]}
-            code.externals = {number: stage.external for number, stage in called.items() if stage}
-            each = replace(each, code=code)
-        if each.light_mode != "shadowcaster" or subshader.queue <= _LAST_OPAQUE_QUEUE:
+            each.code.externals = {number: stage.external for number, stage in called.items() if stage}
+        if each.light_mode != "shadowcaster" or subshader.queue <= LAST_OPAQUE_QUEUE:
             kept.append(each)
     subshader.passes = kept
     return shader

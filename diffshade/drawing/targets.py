@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 from diffshade import ir
 from diffshade.drawing.blocks import Block, reader, step_of
 from diffshade.drawing.passes import TargetForm
+from diffshade.errors import DiffshadeError
 from diffshade.plan import Slot
 
 # Each plane's type and cleared value. Those from "owner" on are for `edges`.
@@ -26,6 +27,8 @@ PLANES: dict[str, tuple[float, ...]] = {
 MASKS = ("mask", "cover")
 Pixel = dict[str, list[ir.Node]]
 _Number = TypeVar("_Number", int, ir.Node)
+_MOST_SHAPES = 1024  # as many as a SubShader has passes
+_MOST_DRAWS = 2**31 // _MOST_SHAPES  # a solid's number is an int32
 
 
 class Owner(NamedTuple):
@@ -43,7 +46,12 @@ class Owner(NamedTuple):
 
 def solid_number(draw: _Number, shape: int) -> _Number:
     """Names one set of triangles. `shape` counts those that the passes of a draw, or of a batch, make of its meshes."""
-    return draw * 256 + shape
+    if shape >= _MOST_SHAPES or (isinstance(draw, int) and draw >= _MOST_DRAWS):
+        raise DiffshadeError(
+            f"edges have derivatives in at most {_MOST_DRAWS:,} draws of a call, whose passes each place the vertices "
+            f"in at most {_MOST_SHAPES:,} ways; draw fewer, or pass jumps=False"
+        )
+    return draw * _MOST_SHAPES + shape
 
 
 class Solid(NamedTuple):
@@ -84,12 +92,11 @@ def plane_buffer(plane: str, prefix: str = "") -> ir.Buffer:
     return ir.Buffer(prefix + plane, len(PLANES[plane]), ir.const(PLANES[plane][0]).type)
 
 
-def read_pixel(form: TargetForm, lane: ir.Node = ir.LANE) -> Pixel:
-    """Every plane of a target at one pixel of the current view."""
+def read_pixel(form: TargetForm) -> Pixel:
+    """Every plane of a target at the thread's pixel."""
     pixel = {name: [ir.const(value) for value in cleared] for name, cleared in PLANES.items()}
     color = reader({"clear": ("clear", form.clear)})("clear", "color") or ()
     pixel["color"] = [channel if form.hdr else ir.saturate(channel) for channel in color]
-    own = ir.THREAD if lane is ir.LANE else ir.THREAD - ir.LANE + lane
     for name, shared in form.planes:
-        pixel[name] = ir.load_row(plane_buffer(name, "old_"), lane if shared else own)
+        pixel[name] = ir.load_row(plane_buffer(name, "old_"), ir.LANE if shared else ir.THREAD)
     return pixel

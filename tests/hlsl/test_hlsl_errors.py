@@ -29,6 +29,7 @@ FAULTS = {
     "void f() { 1.5 @& 2; }": "needs integers",
     "void f() { @dot(1); }": "takes 2 arguments",
     "void g(float3 x) {} void f() { @g(float2(0, 0)); }": r"cannot take \(float2\)",
+    "@Texture2D<float4x4> t;": "there is no type 'Texture2D<float4x4>'",
     "void f() { @break; }": "outside a loop",
     "void f() {} void @f() {}": "already defined",
     "void f() { float a = 1@\uff1b }": "non-ASCII character",
@@ -45,6 +46,12 @@ def test_the_place_and_the_cause(marked):
     with pytest.raises(DiffshadeError, match=FAULTS[marked]) as caught:
         compiled("\n" + marked.replace("@", ""))
     assert (caught.value.location.line, caught.value.location.column) == (2, marked.index("@") + 1)
+
+
+@pytest.mark.parametrize("arguments", ["0, 0, u", "1e99, 0, u", "u.x, 0, u"])
+def test_only_python_shaders_call_out(arguments):
+    with pytest.raises(DiffshadeError, match="reserved for shaders written in Python"):
+        fragment(f"return __external({arguments});")
 
 
 def test_buffers_are_refused_only_when_used():

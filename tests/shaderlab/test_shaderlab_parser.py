@@ -8,7 +8,7 @@ import pytest
 
 import diffshade as ds
 from diffshade.shaderlab.state import Blend, BlendFactor, BlendOp, Compare, Cull, RenderState, StencilFace, StencilOp
-from tests.support.staging import program
+from tests.support.staging import assert_near, draw, flat, program, quad
 
 
 def first_pass(commands, outer=""):
@@ -181,7 +181,15 @@ def test_loose_spellings_that_unity_takes():
         #include "CGInclude/ENDCG.cginc"
         ENDCG } } }""")
     assert shader.subshader().queue == 4000
-    assert shader.subshader().passes[0].state(lambda name: 0).depth_test == Compare.LESS_EQUAL
+    assert shader.subshader().passes[0].state({"unity_GUIZTestMode": 2}.get).depth_test == Compare.LESS
+
+
+@pytest.mark.parametrize(
+    ("given", "seen"), [({}, 0.25), ({"unity_GUIZTestMode": 0}, 1), ({"unity_GUIZTestMode": 8}, 1)]
+)
+def test_ui_is_hidden_behind_a_wall_unless_its_depth_test_is_set_to_disabled_or_always(given, seen):
+    ui = flat((1, 1, 1, 1), "ZTest [unity_GUIZTestMode]", '"Queue" = "Transparent"', **given)
+    assert_near(draw([quad(flat((0.25, 0, 0, 1))), quad(ui, (0, 0, 1))])[..., 0], seen)
 
 
 def test_files_that_cannot_be_read(tmp_path):
@@ -193,6 +201,15 @@ def test_files_that_cannot_be_read(tmp_path):
     ):
         with pytest.raises(ds.DiffshadeError, match=cause):
             ds.Shader.load(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "given", [None, 3, b"Water", "a\0b", "~no_such_user/a.shader", "x" * 300 + "/a.shader"], ids=range(6)
+)
+def test_arguments_that_name_no_shader_or_folder(given):
+    for read in (ds.Shader.load, ds.Shader.parse, ds.Shader.find, lambda path: ds.Shader.find("Standard", path)):
+        with pytest.raises(ds.DiffshadeError):
+            read(given)
 
 
 def test_a_hash_starts_a_comment_except_in_an_attribute():
