@@ -28,6 +28,7 @@ from diffshade.fitting.strategy import solve
 from diffshade.fitting.summary import summarize
 from diffshade.fitting.unknowns import Unknowns
 from diffshade.pipeline import record
+from diffshade.pipeline.entry import default_device
 from diffshade.scene import Camera, Scene
 from diffshade.scene.values import image_size
 
@@ -75,7 +76,7 @@ def fit(
             rendering.setdefault("hdr", True)
         setting = Setting.of(scene, camera, time, len(pictures), rendering)
         training, scored = _split(held_out, pictures)
-        device = resolve_device(rendering.get("device") or ("cuda" if torch.cuda.is_available() else "cpu"))
+        device = resolve_device(rendering.get("device") or default_device(scene, camera, time))
         saturates = bool(rendering.get("hdr")) and brightest == 1
         unknowns = select(params, setting)
         pixel_bytes = _BYTES_PER_PIXEL + _BYTES_PER_DERIVATIVE * sum(int(each.free.sum()) for each in unknowns.scalars)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from diffshade.errors import DiffshadeError, suggestion
+from diffshade.errors import DiffshadeError, require_choice
 
 LOSSES = ("l2", "l1", "huber", "relative", "ssim", "statistics")
 METHODS = ("auto", "lm", "adam")
@@ -47,7 +46,7 @@ class Loss:
     function: Any = None  # instead of `name`: (rendered, references), both [N, H, W, C], to a scalar tensor
 
     def __post_init__(self) -> None:
-        _require_choice("loss", self.name, LOSSES)
+        require_choice("loss", self.name, LOSSES)
         _require_positive(self, "scale")
 
 
@@ -66,16 +65,11 @@ class Solver:
     batch_views: int | None = None  # views held in memory at once; by default as many as fit
 
     def __post_init__(self) -> None:
-        _require_choice("solver method", self.method, METHODS)
+        require_choice("solver method", self.method, METHODS)
         _require_positive(self, "starts", "rounds", "tolerance", "learning_rate", "batch_views")
         for name in ("steps", "smoothness"):
             if not (getattr(self, name) or 0) >= 0:
                 raise DiffshadeError(f"{name} cannot be negative, and is {getattr(self, name)}")
-
-
-def _require_choice(what: str, value: str, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise DiffshadeError(f"unknown {what} '{value}' (one of {', '.join(choices)}){suggestion(str(value), choices)}")
 
 
 def _require_positive(options: object, *names: str) -> None:

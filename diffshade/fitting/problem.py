@@ -18,6 +18,7 @@ from diffshade.fitting.pictures import Pictures
 from diffshade.fitting.setting import Setting
 from diffshade.fitting.space import Array, Mask
 from diffshade.fitting.unknowns import Unknowns
+from diffshade.pipeline.entry import supersampling
 
 _KEPT_LEVELS = 3
 
@@ -88,8 +89,8 @@ class Problem:
 
     def batches(self, level: Level) -> list[tuple[int, ...]]:
         """The level's views in groups that fit in memory, each spread over the whole sequence."""
-        samples = self._options(level).get("antialias") or 1
-        per_view = level._replace(views=(0,)).pixels * (3 if samples is True else samples) ** 2
+        samples = supersampling(self._options(level).get("antialias") or 1)
+        per_view = level._replace(views=(0,)).pixels * samples**2
         count = -(-len(level.views) // max(self.pixel_budget // per_view, 1))
         return [level.views[first::count] for first in range(count)]
 

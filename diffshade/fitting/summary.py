@@ -30,7 +30,7 @@ def summarize(fitter: Fitter, verdict: Verdict, converged: bool, held_out_loss: 
     unknowns, best, given = problem.unknowns, run.best, problem.setting
     points = np.stack([*run.points[:-1], best["x"]])
     fitted = unknowns.apply(given, best)
-    reasons = dict(_undetermined(unknowns, verdict, best))
+    reasons = dict(_undetermined(unknowns, verdict))
 
     def at_step(step: int) -> tuple[Any, list[Any], list[float]]:
         setting = unknowns.apply(given, {**best, "x": points[step]})
@@ -76,7 +76,7 @@ def _values(unknowns: Unknowns, point: dict[str, Any]) -> dict[str, torch.Tensor
     return values
 
 
-def _undetermined(unknowns: Unknowns, verdict: Verdict, best: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _undetermined(unknowns: Unknowns, verdict: Verdict) -> Iterator[tuple[str, str]]:
     labels = _scalar_labels(unknowns)
     for each, span in unknowns.spans():
         reasons = {

@@ -71,7 +71,7 @@ def _seconds(time: Value) -> Value:
     return PerView(time) if shape not in ((), (1,)) else time
 
 
-def _supersampling(antialias: bool | int) -> int:
+def supersampling(antialias: bool | int) -> int:
     if not isinstance(antialias, int) or not 0 <= antialias <= MAX_ANTIALIAS:
         raise DiffshadeError(
             f"antialias must be True, False, or up to {MAX_ANTIALIAS} samples a side, not {antialias!r}"
@@ -79,7 +79,7 @@ def _supersampling(antialias: bool | int) -> int:
     return _DEFAULT_ANTIALIAS if antialias is True else max(1, antialias)
 
 
-def _default_device(*parts: Any) -> torch.device | str:
+def default_device(*parts: Any) -> torch.device | str:
     if not torch.cuda.is_available():
         return "cpu"
     found = leaves(parts) if torch.cuda.device_count() > 1 else ()
@@ -110,14 +110,14 @@ def record(
     for name in unknown:
         raise DiffshadeError(f"rendering has no option '{name}'{suggestion(name, record.__kwdefaults__ or ())}")
     values.instance_of(Scene)("the scene", scene)
-    cameras, seconds, factor = _cameras(scene, camera), _seconds(time), _supersampling(antialias)
+    cameras, seconds, factor = _cameras(scene, camera), _seconds(time), supersampling(antialias)
     size, hdr = values.image_size("size", size), bool(values.instance_of(bool, int)("hdr", hdr))
     counts = {len(cameras), len(seconds.values) if isinstance(seconds, PerView) else 1}
     if len(counts - {1}) > 1:
         raise DiffshadeError(f"{len(cameras)} cameras and {len(seconds.values)} times: give one of either, or as many")
     if max(counts) * size[0] * size[1] > MOST_THREADS:
         raise DiffshadeError(f"one call draws at most {MOST_THREADS:,} pixels over all views; draw fewer at a time")
-    device = _default_device(scene, cameras, time) if device is None else device
+    device = default_device(scene, cameras, time) if device is None else device
     frame = Frame(views=max(counts), device=device, backend=backend, rasterizer=rasterizer, dtype=dtype, jumps=jumps)
 
     with Recorder(frame, scene, size, {}) as recorder:

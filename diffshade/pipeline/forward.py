@@ -11,12 +11,13 @@ from diffshade.drawing import Block, BoundTexture, Piece, Target
 from diffshade.pipeline import cameras, lighting, programs
 from diffshade.pipeline.full_screen import resolved
 from diffshade.pipeline.passes import PassRunner, Surroundings, color_passes
-from diffshade.pipeline.queues import LAST_OPAQUE_QUEUE, Item, Replacement, far_to_near, items_of
+from diffshade.pipeline.queues import Item, Replacement, far_to_near, items_of
 from diffshade.pipeline.recorder import CLEAR, Blocks, Recorder, Supplies
 from diffshade.pipeline.shadows import draw_casters
 from diffshade.pipeline.sky import draw_sky
 from diffshade.scene import Camera, Material, Object, PerView, Value
 from diffshade.shaderlab import Pass
+from diffshade.shaderlab.subshaders import LAST_OPAQUE_QUEUE
 
 UNNAMED_GRAB = "_GrabTexture"
 _TOLERATED_DRAWS = 4  # of each object, on average
@@ -153,8 +154,7 @@ class CameraPass:
         if item.shown:
             supplies["shown"] = recorder.group("shown", {"shown": PerView(item.shown)})
         calls = [call.for_target(output) for each in passes for call in runner.calls(each, item, supplies)]
-        if supersampling > 1:
-            calls = [call._replace(program=programs.supersampled(call.program, supersampling)) for call in calls]
+        calls = [call._replace(program=programs.supersampled(call.program, supersampling)) for call in calls]
         if item.shown:
             calls = [call._replace(program=programs.hideable(call.program)) for call in calls]
         return Piece(item.object.mesh, recorder.bind(item.materials, calls) if calls else (), item.submesh)

@@ -9,11 +9,12 @@ from typing import Protocol
 from diffshade.drawing import Block
 from diffshade.errors import DiffshadeError
 from diffshade.pipeline import lighting, programs
-from diffshade.pipeline.queues import LAST_OPAQUE_QUEUE, Item
+from diffshade.pipeline.queues import Item
 from diffshade.pipeline.recorder import Call, Recorder, Supplies, program_of
 from diffshade.pipeline.shadows import RECEIVER_KEYWORDS, ShadowMaps
 from diffshade.scene import Light, Object
 from diffshade.shaderlab import Pass, SubShader
+from diffshade.shaderlab.subshaders import LAST_OPAQUE_QUEUE
 
 
 class Surroundings(Protocol):

@@ -101,6 +101,7 @@ def in_clip_space(program: ir.ShaderProgram) -> bool:
 def texture_reads(program: ir.ShaderProgram) -> list[tuple[ir.TextureRead, int]]:
     """How each texture is read, and which channel."""
     stages = [program.position, *program.varyings.values(), *program.colors, [program.discard]]
+    stages += [] if program.depth is None else [[program.depth]]
     return [node.attr for node in ir.ordered(node for outputs in stages for node in outputs) if node.op == "sample"]
 
 

@@ -15,8 +15,6 @@ from diffshade.pipeline.reuse import noted
 from diffshade.scene import Camera, Material, Object, Value
 from diffshade.shaderlab import SubShader
 
-LAST_OPAQUE_QUEUE = 2500
-
 
 class Replacement(NamedTuple):
     """Draws objects with the shader of `material`: all of them, or by the value of a SubShader tag."""

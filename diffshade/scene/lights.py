@@ -11,7 +11,9 @@ from diffshade.scene.values import Value, between, instance_of, one_of, optional
 
 
 def _shadows(what: str, value: Any) -> str:
-    return one_of("none", "hard", "soft")(what, {True: "hard", False: "none", None: "none"}.get(value, value))
+    if value is None or isinstance(value, bool):
+        return "hard" if value else "none"
+    return one_of("none", "hard", "soft")(what, value)
 
 
 @dataclass(eq=False, kw_only=True)

@@ -47,7 +47,8 @@ class Material:
         self.keywords = set(self.shader.keywords_for(defaults))  # type: ignore[arg-type]
         for property_name, value in properties.items():
             self[property_name] = value
-        self.keywords |= set(keywords.split() if isinstance(keywords, str) else keywords)
+        words = keywords.split() if isinstance(keywords, str) else keywords
+        self.keywords.update(values.instance_of(Iterable)("Material.keywords", words))
 
     def __repr__(self) -> str:
         return f"Material({self.shader.name!r}, {', '.join(self.values)})"
@@ -65,6 +66,7 @@ class Material:
         return iter({**self.shader.properties, **self.values})
 
     def __contains__(self, name: str) -> bool:
+        values.instance_of(str)("the name of a property", name)
         return name in self.values or name in self.shader.properties or self._is_tiling(name)
 
     def __getitem__(self, name: str) -> Any:
@@ -141,13 +143,14 @@ class Material:
         """
         from diffshade.io.materials import load_material
 
-        return load_material(Path(path), None if shader is None else _as_shader(shader), missing)
+        path = values.path("a material's path", path)
+        return load_material(path, None if shader is None else _as_shader(shader), missing)
 
     def save(self, path: str | os.PathLike[str]) -> list[Path]:
         """Writes a text `.mat`, and beside it whatever Unity needs to open it. Returns the files written."""
         from diffshade.io.material_saving import save_material
 
-        return save_material(self, Path(path))
+        return save_material(self, values.path("a material's path", path))
 
 
 def _refuse_inexact_integers(what: str, value: Any) -> None:

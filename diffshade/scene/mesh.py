@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
 from diffshade.errors import DiffshadeError, suggestion
-from diffshade.scene import primitives
+from diffshade.scene import primitives, values
 from diffshade.scene.tangent_space import vertex_normals, vertex_tangents
 from diffshade.scene.values import describe, stamp
 
@@ -91,7 +90,9 @@ class Mesh:
                 vars(self)["submeshes"] = ((0, len(value)),)
         elif name == "submeshes":
             count = len(self.triangles)
-            value = tuple((int(start), int(stop)) for start, stop in value or [(0, count)])
+            if values.shape_of("sub-meshes", value := value or [(0, count)])[1:] != (2,):
+                raise DiffshadeError(f"sub-meshes must be (start, stop) pairs, not {describe(value)}")
+            value = tuple((int(start), int(stop)) for start, stop in value)
             if not all(0 <= start <= stop <= count for start, stop in value):
                 raise DiffshadeError(f"sub-meshes {describe(value)} reach outside the mesh's {count} triangles")
         elif name in _WIDTHS:
@@ -152,7 +153,7 @@ class Mesh:
         """Reads FBX, OBJ, glTF, GLB or PLY as Unity imports it. The parts of a model become sub-meshes."""
         from diffshade.io.meshes import load_mesh
 
-        return load_mesh(Path(path))
+        return load_mesh(values.path("a mesh's path", path))
 
     @staticmethod
     def quad() -> Mesh:

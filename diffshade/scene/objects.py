@@ -18,7 +18,9 @@ def _scale(what: str, value: Value) -> Value:
 
 
 def _casting(what: str, value: Any) -> str:
-    return one_of("off", "on", "two_sided", "shadows_only")(what, {True: "on", False: "off"}.get(value, value))
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return one_of("off", "on", "two_sided", "shadows_only")(what, value)
 
 
 @dataclass(eq=False)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
-from pathlib import Path
 from typing import Any, Self
 
 from diffshade.scene import values
@@ -120,4 +119,4 @@ class Scene(Record):
         """
         from diffshade.io.scenes import load_scene
 
-        return load_scene(Path(path), missing)
+        return load_scene(values.path("a scene's path", path), missing)

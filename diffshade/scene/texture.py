@@ -13,6 +13,7 @@ import torch
 import xxhash
 
 from diffshade.errors import DiffshadeError
+from diffshade.scene import values
 from diffshade.scene.record import Record, checked
 from diffshade.scene.values import describe, image_size, instance_of, one_of, optional
 
@@ -73,7 +74,7 @@ class Texture(Record):
         """Reads an image with the import settings of the `.meta` beside it, if any. `settings` override those."""
         from diffshade.io.textures import load_texture
 
-        return load_texture(Path(path), settings)
+        return load_texture(values.path("a texture's path", path), settings)
 
     @property
     def path(self) -> Path | None:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import ctypes
 import math
 import numbers
+import os
 import reprlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,6 +30,10 @@ class PerView:
     """Stands in for a numeric value that differs from view to view."""
 
     values: Sequence[Value]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.values, Sequence) and not getattr(self.values, "ndim", 0):
+            raise DiffshadeError(f"PerView takes a sequence with a value for each view, not {describe(self.values)}")
 
 
 def describe(value: Any) -> str:
@@ -115,6 +121,10 @@ def instance_of(*kinds: type) -> Check:
         return value
 
     return check
+
+
+def path(what: str, value: Any) -> Path:
+    return Path(instance_of(str, os.PathLike)(what, value))
 
 
 def optional(check: Check) -> Check:

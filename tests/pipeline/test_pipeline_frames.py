@@ -251,3 +251,21 @@ def test_a_frame_is_freed_without_the_garbage_collector():
         assert frame() is None
     finally:
         gc.enable()
+
+
+def test_a_sampler_is_lent_to_a_texture_that_only_the_depth_reads():
+    """The wall's depth is 0 where the lender's repeating point sampler finds a black texel, and else 1."""
+    source = """Shader "Depth" { Properties { _Lender ("", 2D) = "" {} _Depths ("", 2D) = "" {} } SubShader { Pass {
+        CGPROGRAM
+        #pragma vertex vert_img
+        #pragma fragment frag
+        #include "UnityCG.cginc"
+        Texture2D _Depths; SamplerState sampler_Lender;
+        float4 frag(v2f_img i, out float depth : SV_Depth) : SV_Target {
+            depth = _Depths.Sample(sampler_Lender, i.uv * 2).r; return 1;
+        }
+    ENDCG } } }"""
+    depths = ds.Texture(torch.tensor([[[0.0], [1.0]]]), wrap="clamp", mipmaps=False)
+    lender = ds.Texture(torch.ones(1, 1, 1), filter="point", wrap="repeat", mipmaps=False)
+    wall = quad(ds.Material(ds.Shader.parse(source), _Depths=depths, _Lender=lender))
+    assert_near(draw([wall, quad(flat(CLEAR))], size=4)[0, 0, :, 0], [1, 0, 1, 0])

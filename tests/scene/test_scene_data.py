@@ -61,6 +61,13 @@ def test_integer_pixels_are_scaled():
 @pytest.mark.parametrize(
     ("build", "message"),
     [
+        (lambda _: ds.PointLight(shadows=["hard"]), "shadows must be one of"),
+        (lambda shader: ds.Object(ds.Mesh.quad(), ds.Material(shader), cast_shadows=[]), "cast_shadows must be one of"),
+        (lambda _: ds.Mesh.load(None), "path must be of type str"),
+        (lambda _: ds.Mesh.quad().copy(submeshes=[1]), "pairs"),
+        (lambda shader: ds.Material(shader, keywords=3), "keywords must be"),
+        (lambda shader: ds.Material(shader)[3], "name of a property"),
+        (lambda _: ds.PerView(3), "a value for each view"),
         (lambda shader: ds.Material(shader, _Colour=(1, 0, 0)), "did you mean '_Color'"),
         (lambda shader: ds.Material(shader)["_Gian"], "did you mean '_Gain'"),
         (lambda shader: ds.Material(shader, _Hidden=2**24 + 1), "24 significant bits"),
