@@ -39,7 +39,7 @@ def _halve(level: Tensor, axis: int) -> Tensor:
     if length == 1:
         return level
     if length % 2 == 0:
-        return level.unflatten(axis, (half, 2)).mean(axis)
+        return torch.add(*level.unflatten(axis, (half, 2)).unbind(axis)) * 0.5  # `mean` takes several times as long
     level = level.movedim(axis, -1)
     i = torch.arange(half, device=level.device, dtype=level.dtype)
     total = level[..., 0:-1:2] * (half - i) + level[..., 1::2] * half + level[..., 2::2] * (i + 1)
