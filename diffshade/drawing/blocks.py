@@ -90,11 +90,15 @@ class Packing:
             numbers += each if isinstance(each, _SEQUENCES) else (each,)
         return np.concatenate([self._constants, numbers], dtype=self._constants.dtype)
 
-    def pack(self, known: np.ndarray, sources: Sequence[Any]) -> Tensor:
-        """The flat table, with one copy to the device, of what `read` gave."""
+    def upload_of(self, known: np.ndarray) -> Tensor:
+        """What has to be copied to the device, of what `read` gave."""
+        return torch.from_numpy(known[self.index] if self._device_index is None else known)
+
+    def pack(self, upload: Tensor, sources: Sequence[Any]) -> Tensor:
+        """The flat table."""
+        parts = [upload.to(self._device, non_blocking=True)]
         if self._device_index is None:
-            return torch.from_numpy(known[self.index]).to(self._device, non_blocking=True)
-        parts = [torch.from_numpy(known).to(self._device, non_blocking=True)]
+            return parts[0]
         for each in sources[self.on_host :]:
             each = each.to(self._device, self._dtype)
             parts.append(each if each.ndim == 1 else each.reshape(-1))
@@ -240,7 +244,7 @@ class Table:
     def upload(self, device: torch.device, dtype: torch.dtype) -> Tensor:
         """The whole table, flat, differentiable with respect to the tensors in it."""
         packing, sources = self.packing(device, dtype, autograd=True)
-        return packing.pack(packing.read(sources), sources)
+        return packing.pack(packing.upload_of(packing.read(sources)), sources)
 
     def split(self, table: Tensor) -> dict[Slot, Tensor]:
         """Each block's part of an uploaded table."""

@@ -10,7 +10,6 @@ import threading
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from diffshade.drawing.blocks import Packing
@@ -20,15 +19,13 @@ from diffshade.plan.autograd import Job
 from diffshade.plan.changes import Changes, every_channel
 from diffshade.plan.shortcuts import Shortcut
 
-_SHARE_OF_MEMORY = 128  # one frame keeps at most this part
-
 
 class Watch:
     """Sees the numbers that `packing` puts into `blocks`, and the tensors of `inputs`, before each run of `job`."""
 
-    def __init__(self, job: Job, packing: Packing, blocks: Sequence[Slot], inputs: Sequence[Slot]) -> None:
+    def __init__(self, job: Job, packing: Packing, blocks: Sequence[Slot], inputs: Sequence[Slot], room: int) -> None:
         self._job, self._index, self._blocks, self._inputs = job, packing.index, blocks, inputs
-        self._lock = threading.Lock()
+        self._room, self._lock = room, threading.Lock()  # bytes that a shortcut may hold
         self._numbers: np.ndarray | None = None  # of the last call, as bits
         self._still = np.zeros(0, dtype=np.int64)  # those of them that come from sources and have never changed
         self._marks: dict[int, Hashable] = {i: None for i, slot in enumerate(inputs) if not slot.active}
@@ -36,13 +33,8 @@ class Watch:
         self._calm, self._patience = -1, 2  # calls since the last change; and how many earn a shortcut
         self._shortcut: Shortcut | None = None
 
-    def shortcut(self, numbers: np.ndarray, tensors: Sequence[Tensor]) -> Shortcut | None:
-        """What may run in place of the job's forward steps for these values."""
-        device, stream = self._job.backend.device, 0
-        if device.type == "cuda":
-            if torch.cuda.is_current_stream_capturing():
-                return None
-            stream = torch._C._cuda_getCurrentRawStream(device.index)
+    def shortcut(self, numbers: np.ndarray, tensors: Sequence[Tensor], stream: int) -> Shortcut | None:
+        """What may run in place of the job's forward steps for these values, on that CUDA stream."""
         with self._lock:
             if self._calm < 0:  # most frames run only once
                 self._calm = 0
@@ -82,7 +74,7 @@ class Watch:
 
     def _build(self) -> Shortcut | None:
         shortcut = self._job.shortcut(self._changing())
-        if not 0 < shortcut.size <= self._job.backend.memory // _SHARE_OF_MEMORY:
+        if not 0 < shortcut.size <= self._room:
             self._marks = {}
             return None
         self._marks = {i: mark for i, mark in self._marks.items() if self._inputs[i] in shortcut.sources}

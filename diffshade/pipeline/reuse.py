@@ -232,10 +232,10 @@ class _Kept:
         return all(read(*[parts[i] for i in places]) == answer for (read, places), answer in self._notes.items())
 
     def run(self, parts: Sequence[Any]) -> torch.Tensor:
-        replay, inputs = self._replay, [parts[place] for place in self._sources]
+        inputs = [parts[place] for place in self._sources]
         for place, other in self._inputs:
             inputs.append(other if place is None else parts[place] if other is None else other(parts[place]))
-        images, *contents = autograd.apply(replay, inputs) if replay.is_differentiable else replay.forward(inputs)[0]
+        images, *contents = self._replay(inputs)
         for place, content in zip(self._persistent, contents, strict=True):
             parts[place].data = content[-1].detach().clone()
         return images

@@ -23,9 +23,10 @@ from diffshade.plan.steps import Slot, Step, aligned, prune
 class Operation(Protocol):
     """Computes outside autograd. Its first `copied` inputs are never among the tensors that it saves."""
 
-    copied: int
+    @property
+    def copied(self) -> int: ...
 
-    def forward(self, inputs: Sequence[Any]) -> tuple[tuple[Tensor, ...], list[Tensor]]:
+    def forward(self, inputs: Sequence[Any], /) -> tuple[tuple[Tensor, ...], list[Tensor]]:
         """The outputs, and what to save for `backward`."""
 
     def backward(self, *saved_and_seeds: Tensor) -> tuple[Tensor | None, ...]:
@@ -56,9 +57,9 @@ class Job:
             self.gradients = {slot: gradients[slot] for slot in inputs if slot.active and slot in gradients}
             needed.update(self.gradients.values())
             backward = prune(backward, needed)
-        for_backward = set(needed)
+        self.backward_steps, for_backward = backward, set(needed)
         needed.update(outputs)
-        forward = self._forward_steps = prune(steps, needed)
+        forward = self.forward_steps = prune(steps, needed)
         self.inputs = [slot for slot in inputs if slot in needed or slot.active or _has_forward_mode()]
         made = (slot for step in forward for slot in step.writes)
         self.saved = [slot for slot in (*self.inputs, *made) if slot in for_backward]
@@ -69,7 +70,7 @@ class Job:
         return {slot: aligned(tensor) for slot, tensor in zip(slots, tensors, strict=True)}
 
     def shortcut(self, changing: Changes) -> Shortcut:
-        return Shortcut(self._forward_steps, self.outputs, self.saved, changing, self._schedule)
+        return Shortcut(self.forward_steps, self.outputs, self.saved, changing, self._schedule)
 
     def forward(
         self, inputs: Sequence[Tensor], shortcut: Shortcut | None = None
@@ -162,7 +163,8 @@ class _Reverse(torch.autograd.Function):
         if not torch.is_grad_enabled() and not is_transformed():
             return None, *backward(*tensors)
         # The copied inputs go along so that a second derivative by them is refused, and not zero.
-        return None, *_Derivative.apply(lambda *given: backward(*given[: len(tensors)]), *tensors, *ctx.copied)
+        copied = [each for each in ctx.copied if isinstance(each, Tensor)]
+        return None, *_Derivative.apply(lambda *given: backward(*given[: len(tensors)]), *tensors, *copied)
 
 
 @dataclass

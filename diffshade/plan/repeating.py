@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -13,16 +12,14 @@ from torch import Tensor
 from diffshade import ir
 from diffshade.backends import Backend
 from diffshade.plan.changes import Changes, changing_inputs, changing_writes, every_channel
+from diffshade.plan.graphs import Graph, plain_runs
 from diffshade.plan.invariants import split_invariants
 from diffshade.plan.kernels import Channels
 from diffshade.plan.schedule import Schedule
 from diffshade.plan.steps import Call, Launch, Slot, Step, prune, restricted, with_kernel
 
-T = TypeVar("T")
 _LOAD_COST = {"cuda": 40}  # of a cached number, in additions; elsewhere arithmetic is the scarce thing
 _CPU_LOAD_COST = 3
-_FEWEST_PLAIN_RUNS = 3
-_CAPTURE_COST = 40  # in plain steps. A graph is made once as much time has been spent without one
 
 
 class Repeater:
@@ -132,46 +129,22 @@ class Repeater:
             schedule(tensors)
             return after(*(tensors[slot] for slot in outputs))
 
-        capturable = backend.name == "fused" and backend.device.type == "cuda" and all(s.capturable for s in steps)
-        loops = any(kernel.has_user_loops for step in steps for kernel in step.kernels)
-        functions = [step.function for step in steps if isinstance(step, Call)]
-        plain_runs = max(_FEWEST_PLAIN_RUNS, _CAPTURE_COST // (len(steps) + 1)) if capturable else -1
-        return Program(run, backend, plain_runs, loops, functions)
-
-
-def _capture(run: Callable[[], T], stream: torch.cuda.Stream, pool: Any) -> tuple[torch.cuda.CUDAGraph, T]:
-    """`torch.cuda.graph` would also synchronise and empty the allocator's cache."""
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.stream(stream):
-        graph.capture_begin(pool, capture_error_mode="thread_local")
-        try:
-            return graph, run()
-        finally:
-            graph.capture_end()
+        return Program(run, steps, backend)
 
 
 @functools.cache
-def _capture_place(device: torch.device, thread: int) -> tuple[torch.cuda.Stream, torch.cuda.CUDAGraph]:
-    """A thread's graphs never run at once, so they share the memory pool of one that is kept for good."""
-    stream = torch.cuda.Stream(device)
-    return stream, _capture(lambda: torch.zeros(1, device=device), stream, None)[0]
+def _first_graph(backend: Backend, thread: int) -> Graph[Tensor]:
+    """A thread's programs never run at once, so they share the memory pool of a graph that is kept for good."""
+    return Graph(lambda: torch.zeros(1, device=backend.device), (), backend)
 
 
 class Program:
     """A function of tensors that are edited in place. Its results last until any program's next call."""
 
-    def __init__(
-        self, run: Callable[[], list[Tensor]], backend: Backend, plain_runs: int, has_loops: bool, calls: list[Any]
-    ) -> None:
-        """A graph takes over after `plain_runs`, or never if that is negative.
-
-        A function among `calls` that has an `overflow` flag sets it when a replay outgrows what was captured.
-        """
-        self._run, self._backend, self._has_loops, self._calls = run, backend, has_loops, calls
-        self._overflows: list[Tensor] = []
-        self._plain_runs = self._runs_left = plain_runs
-        self._graph: torch.cuda.CUDAGraph | None = None
-        self._results: list[Tensor] = []
+    def __init__(self, run: Callable[[], list[Tensor]], steps: Sequence[Step], backend: Backend) -> None:
+        self._run, self._steps, self._backend = run, steps, backend
+        self._plain_runs = self._runs_left = plain_runs(backend, steps)
+        self._graph: Graph[list[Tensor]] | None = None
 
     @torch.no_grad()
     def __call__(self) -> list[Tensor]:
@@ -179,14 +152,9 @@ class Program:
             if self._runs_left:
                 self._runs_left -= 1
                 return self._run()
-            stream, keeper = _capture_place(self._backend.device, threading.get_ident())
-            self._graph, self._results = _capture(self._run, stream, keeper.pool())
-            self._overflows = [flag for call in self._calls if (flag := getattr(call, "overflow", None)) is not None]
-        self._graph.replay()
-        if any(self._overflows):
-            self._graph, self._runs_left = None, self._plain_runs
-            return self()
-        if self._has_loops:
-            self._backend.loops_ran = True
-            self._backend.check_loops()
-        return self._results
+            pool = _first_graph(self._backend, threading.get_ident()).pool
+            self._graph = Graph(self._run, self._steps, self._backend, pool)
+        if self._graph.replay():
+            return self._graph.results
+        self._graph, self._runs_left = None, self._plain_runs
+        return self()

@@ -51,13 +51,19 @@ class Shortcut:
         schedule: Callable[[Sequence[Step], Iterable[Slot]], Schedule],
     ) -> None:
         again, read = _changing_steps(steps, outputs, changing), {*outputs, *saved}
-        self._later = schedule(_needed([step for step in steps if step in again], read), [*outputs, *saved])
+        self._all, self._again = steps, _needed([step for step in steps if step in again], read)
+        self._later = schedule(self._again, [*outputs, *saved])
         self._slots = [slot for step in steps if step not in again for slot in step.writes if slot in read]
         self._first = schedule(steps, [*outputs, *saved, *self._slots])
         self._held: dict[Slot, Tensor] | None = None
         self.size = sum(4 * math.prod(slot.shape) for slot in self._slots)
         self.sources = set(self._slots)
         _needed(steps, self.sources)
+
+    @property
+    def steps(self) -> Sequence[Step]:
+        """Those of its next run."""
+        return self._all if self._held is None else self._again
 
     def __call__(self, tensors: dict[Slot, Tensor]) -> None:
         if self._held is not None:

@@ -31,7 +31,7 @@ class Room:
     """The length of one draw's list of fragments. A CUDA graph cannot ask for it, and goes by the last run's."""
 
     def __init__(self) -> None:
-        self.length = 0
+        self.length, self.deepest = 0, 0  # in all, and in one pixel
         self.overflow: Tensor | None = None  # of the latest replay
 
 
@@ -52,22 +52,26 @@ def rasterize(backend: Backend, coverage: Coverage, arguments: dict[str, Any], r
         backend.launch(covers[0], views, threads, arguments)
         return [arguments["keys"]]
 
-    counts = arguments["counts"] = torch.zeros(views * pixels + 1, **integers)
+    # A pixel's cursor is the entry after its own, so that it ends as the start of the next pixel.
+    counts = arguments["counts"] = torch.zeros(views * pixels + 2, **integers)
     backend.launch(covers[0], views, threads, arguments)
     starts = counts.cumsum(0, dtype=torch.int32)
     if starts.is_cuda and torch.cuda.is_current_stream_capturing():
         total, deepest = room.length + room.length // 4 + 1024, _FEW_LAYERS
         room.overflow = starts[-1] > total
+        if room.deepest > _FEW_LAYERS:
+            deepest = min(2 * room.deepest, ir.LOOP_LIMIT)
+            room.overflow |= counts.max() > deepest
         starts.clamp_(0, total)
     else:
         total, deepest = torch.stack([starts[-1], counts.max()]).tolist()
-        room.length = total
+        room.length, room.deepest = total, deepest
         if deepest > ir.LOOP_LIMIT or (deepest * views * pixels >= 2**31 and int(counts.sum()) != total):
             raise DiffshadeError(
                 f"a blended or clipped draw is past the limit of {ir.LOOP_LIMIT:,} layers in a pixel "
                 f"or {2**31 - 1:,} fragments in all"
             )
-    arguments["cursors"] = starts.clone()
+    arguments["cursors"], starts = starts, starts[:-1]
     layers = arguments["unsorted"] = torch.zeros(total + count, **integers)  # an overflow lands in the spare end
     backend.launch(covers[1], views, threads, arguments)
     return [starts, sorted_lists(backend, views, starts, layers, deepest)]

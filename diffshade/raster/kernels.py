@@ -110,9 +110,9 @@ def cover(coverage: Coverage, task: Literal["win", "count", "list"]) -> ir.Kerne
         rank = ir.bitcast(ir.saturate(depth), ir.Type.INT) if coverage.winner is Winner.NEAREST else ir.const(0)
         walk.effects = [ir.Write("min", KEYS, pixel, {0: triangle_key(index), 1: rank}, covered)]
     elif task == "count":
-        walk.effects = [ir.accumulate(COUNTS, [ir.const(1)], pixel + 1, covered)]
+        walk.effects = [ir.accumulate(COUNTS, [ir.const(1)], pixel + 2, covered)]
     else:
-        walk.effects = [ir.Write("append", UNSORTED, pixel, {0: index}, covered, CURSORS)]
+        walk.effects = [ir.Write("append", UNSORTED, pixel + 1, {0: index}, covered, CURSORS)]
     return ir.Kernel(f"cover_{task}", [walk], lanes=_runs_before(TRIANGLE_COUNT), exact=True)
 
 
