@@ -19,7 +19,7 @@ from pathlib import Path
 import ours
 import torch
 from timing import compare, synchronize
-from workload import HIGH, LOW, TRUTH, Workload
+from workload import HIGH, LOW, SHADER, TRUTH, Workload
 
 AGREEMENT = 1e-2  # nvdiffrast snaps vertices to 1/16 pixel, which shows in the gradients of single texels
 RASTERIZERS = ("nvdiffrast", "builtin")
@@ -68,7 +68,9 @@ def render():
         x = (work := Workload(views, side)).start()
         makers = {"eager": partial(peers.torch_step, work, x), "diffshade": partial(ours.render_step, work, x)}
         makers |= {f"{name}, new cameras": make for name, make in _ours(ours.render_step, work, x, moving=True).items()}
+        makers["the loss alone"] = partial(ours.loss_alone, work)
         found = compare(f"ds.render, a torch loss and backward, {views} x {side} x {side}", makers)
+        del found["the loss alone"]["distance"]
         rows |= {f"{name}, {views} x {side}": row for name, row in found.items()}
     return rows
 
@@ -78,7 +80,7 @@ def hologram():
 
     rows = compare("Hologram, 16 x 512 x 512", {name: lambda step=step: step for name, step in steps().items()})
     for name in rows:
-        if name.endswith("with edges"):  # the peer leaves the motion of edges out
+        if name.endswith("with edges"):  # nvdiffrast's antialias changes the picture, and misses clipped edges
             del rows[name]["distance"]
     return rows
 
@@ -149,11 +151,16 @@ def memory():
 
 
 def compile_time():
-    """In new processes, with an empty kernel cache and then with that cache."""
+    """In new processes: with an empty cache; with that cache; and with it after another shader has been drawn."""
+
+    def last_of(*shaders):
+        command = [sys.executable, Path(__file__).with_name("first_step.py"), *shaders]
+        output = subprocess.check_output(command, env=os.environ | {"DIFFSHADE_CACHE": folder})
+        return {"ms": 1000 * float(output.split()[-1])}
+
     with tempfile.TemporaryDirectory() as folder:
-        script, environment = Path(__file__).with_name("first_step.py"), os.environ | {"DIFFSHADE_CACHE": folder}
-        runs = (subprocess.check_output([sys.executable, script], env=environment) for _ in range(2))
-        rows = {name: {"ms": 1000 * float(output)} for name, output in zip(("cold", "disk cache"), runs, strict=True)}
+        rows = {"cold": last_of(SHADER), "disk cache": last_of(SHADER)}
+        rows["disk cache, second shader"] = last_of("Legacy Shaders/Diffuse", SHADER)
     print(f"\nFrom ggx.shader to the first picture and gradient\n  {rows}")
     return rows
 

@@ -52,7 +52,9 @@ def steps():
     points, uv, triangles = mesh.vertices.cuda(), mesh.uv[:, :2].contiguous().cuda(), mesh.triangles.cuda()
     times, flipped = torch.tensor(TIMES, device="cuda")[:, None], texture[None, ..., :3].flip(1).contiguous()
 
-    def peeled():
+    topology = dr.antialias_construct_topology_hash(triangles)
+
+    def peeled(edges):
         x = points[:, 0] + (times * wave[0] + points[:, 1] * wave[1]).sin() * wave[2]
         clip = (x[..., None] * matrix[:, 0] + points[:, 1:] @ matrix[:, 1:3].T + matrix[:, 3]).contiguous()
         images = 0
@@ -60,7 +62,8 @@ def steps():
             for _ in range(4):  # the wave folds the sphere into at most four layers
                 raster, _ = peeler.rasterize_next_layer()
                 color = dr.texture(flipped, dr.interpolate(uv, raster, triangles)[0], filter_mode="linear") + tint[:3]
-                images = images + color * (((raster[..., 3:] > 0) & (color[..., :1] >= 0.5)) * tint[3])
+                color = color * (((raster[..., 3:] > 0) & (color[..., :1] >= 0.5)) * tint[3])
+                images = images + (dr.antialias(color, raster, clip, triangles, topology) if edges else color)
         return results(images)
 
     def fitting(jumps):
@@ -72,9 +75,10 @@ def steps():
         return lambda: [torch.cat([each.view(-1) for each in objective.gradient(x)[:2]])]
 
     return {
-        "eager": peeled,
+        "eager": lambda: peeled(False),
         "diffshade, ds.render": lambda: ours(False),
         "diffshade, fitting step": fitting(False),
+        "eager, with edges": lambda: peeled(True),
         "diffshade, ds.render, with edges": lambda: ours(True),
         "diffshade, fitting step, with edges": fitting(True),
     }

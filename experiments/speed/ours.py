@@ -37,10 +37,20 @@ def render_step(work, x, moving=False, **options):
 
     def step():
         images = ds.render(scene, next(cameras), work.size, hdr=True, device=work.device, **options)
-        loss = torch.nn.functional.mse_loss(images[..., :3], work.references)
-        return [torch.cat([loss.detach()[None], *torch.autograd.grad(loss, parts)])]
+        return [torch.cat(_loss_and_gradients(work, images, parts))]
 
     return step
+
+
+def _loss_and_gradients(work, images, leaves):
+    loss = torch.nn.functional.mse_loss(images[..., :3], work.references)
+    return loss.detach()[None], *torch.autograd.grad(loss, leaves)
+
+
+def loss_alone(work):
+    """What `render_step` spends in torch itself."""
+    images = work.render(START).requires_grad_()
+    return lambda: _loss_and_gradients(work, images, [images])[:1]
 
 
 def whole_fit(work, start):
