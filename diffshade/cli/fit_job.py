@@ -14,8 +14,9 @@ from diffshade.cli.fit_report import compare, write_fit_report
 from diffshade.cli.monitor import Monitor, load_checkpoint, save_tensors
 from diffshade.cli.references import References, gather_references
 from diffshade.cli.runs import RESULT, Outcome, RunFolder, versions, write_record
+from diffshade.cli.scope import Scope
 from diffshade.cli.settings import Settings
-from diffshade.cli.stage import Stage, build_stage, names_material
+from diffshade.cli.stage import Stage, build_stage
 from diffshade.cli.tables import components, is_scalar, write_csv
 from diffshade.cli.targets import build
 from diffshade.fitting import FitInterrupted, FitResult
@@ -30,7 +31,8 @@ def run_fit(settings: Settings, quiet: bool = False) -> Outcome:
     torch.manual_seed(settings.seed)
     stage = build_stage(settings)
     references = gather_references(settings, stage)
-    arguments = _arguments(settings, stage, references)
+    scope = Scope(settings, stage, references.views)
+    arguments = _arguments(settings, stage, references) | {"params": scope.params()}
     monitor = Monitor(folder, quiet)
     with folder.claimed(), monitor.watching():
         resume = load_checkpoint(folder)
@@ -38,6 +40,7 @@ def run_fit(settings: Settings, quiet: bool = False) -> Outcome:
             result = fitting.fit(**arguments, callback=monitor, resume=resume)
         except FitInterrupted as interruption:
             result = interruption.result
+        result = scope.relabelled(result)
         monitor.begin()
         history = {
             label: column.tolist()
@@ -53,9 +56,6 @@ def run_fit(settings: Settings, quiet: bool = False) -> Outcome:
 
 
 def _arguments(settings: Settings, stage: Stage, references: References) -> dict[str, Any]:
-    params: Any = settings.params
-    if params is None and stage.effect and not names_material(settings.material):
-        params = list(stage.effect.params)
     loss, solver = settings.loss, settings.solver
     if loss.function is not None:
         loss = dataclasses.replace(loss, function=build(loss.function))
@@ -64,7 +64,7 @@ def _arguments(settings: Settings, stage: Stage, references: References) -> dict
     views, pictures = references.views, references.pictures
     return {
         "scene": stage.scene, "camera": views.cameras, "time": views.times, "held_out": views.held_out,
-        "references": pictures.colors, "weights": pictures.weights, "params": params or None,
+        "references": pictures.colors, "weights": pictures.weights,
         "loss": loss, "solver": solver, "seed": settings.seed, **stage.rendering,
     }  # fmt: skip
 

@@ -26,6 +26,12 @@ def watch_or_die(self, progress):
 monitor.Monitor.__call__ = watch_or_die
 main.main(sys.argv[1:])
 """
+PAIR = """
+import diffshade as ds
+def pair():
+    iron, gold = (ds.Material("Flat.shader", name=name) for name in ("Iron", "Gold.001"))
+    return ds.Scene([ds.Object(ds.Mesh.quad(), iron, position=(-1, 0, 0)), ds.Object(ds.Mesh.quad(), gold)])
+"""
 
 
 def stamps(folder):
@@ -57,6 +63,27 @@ def test_a_fit_reads_what_a_render_wrote(command):
     command("render", "material=Start.mat", *SMALL, "_Color=[0.8,0.2,0.4]", "cameras=orbit", "output=shots/")
     command("fit", "material=Start.mat", *SMALL, "references=shots/", "params=[_Color]", "cameras=orbit", "output=run")
     assert result_of("run")["values"]["_Color"][:3] == pytest.approx([0.8, 0.2, 0.4], abs=1 / 255)
+
+
+@pytest.mark.parametrize("params", [["params=[_Color,_Spare]"], ["params=[_Col*]"], []])
+def test_a_named_material_is_fitted_alone(command, params):
+    Path("cli_scenes.py").write_text(PAIR)
+    words = ("scene._target_=cli_scenes.pair", "material.name=Gold.001", *SMALL[1:], "solver.starts=1")
+    command("fit", *words, "truth._Color=[0.2,0.4,0.8]", *params, "output=run")
+    result = result_of("run")
+    values = result["values"]
+    assert [values.get("_Gain", 1) * each for each in values["_Color"][:3]] == pytest.approx([0.2, 0.4, 0.8], abs=0.004)
+    assert values.keys() <= {"_Color", "_Gain", "_Pulse", "_Spare"} and ("_Spare" in values) == (
+        "_Spare" in str(params)
+    )
+    assert "_Color.a" in result["undetermined"] and result["materials"] == {"fitted.mat": "Gold.001"}
+
+
+def test_other_owners_stay_in_reach_of_a_named_material(command):
+    Path("cli_scenes.py").write_text(PAIR)
+    words = ("scene._target_=cli_scenes.pair", "material.name=Gold.001", *SMALL[1:], "solver.steps=1")
+    command("fit", *words, "truth._Gain=0.5", "params=[_Gain,Iron._Gain,background]", "output=run")
+    assert result_of("run")["values"].keys() == {"_Gain", "Iron._Gain", "background"}
 
 
 def test_a_gallery_experiment_recovers_its_true_values(command):
