@@ -38,7 +38,7 @@ def gather_references(settings: Settings, stage: Stage) -> References:
     if wanted.custom or source:
         pictures = Pictures.of(build(wanted.custom) if wanted.custom else source, wanted.masks)
         if settings.size:
-            pictures = pictures.resized((settings.size[0], settings.size[1]))
+            pictures = pictures.resized(_within(pictures.size, settings.size))
         if not (wanted.custom or listed.times or settings.time):
             listed.times = frame_times(source) or []
         found = References(pictures, plan_views(settings, stage, pictures.size, listed, len(pictures)), settings.truth)
@@ -48,6 +48,12 @@ def gather_references(settings: Settings, stage: Stage) -> References:
         raise DiffshadeError("a fit needs pictures: give references=PATH, or true values such as truth._Color=[1,0,0]")
     found.views.held_out = wanted.held_out or found.views.held_out
     return found
+
+
+def _within(size: tuple[int, int], bounds: list[int]) -> tuple[int, int]:
+    """The largest size of the same shape. Another shape would change what the cameras see."""
+    scale = min(bounds[0] / size[0], bounds[1] / size[1])
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
 def _cameras_beside(settings: Settings) -> CameraSettings:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from diffshade.cli.console import say
 from diffshade.cli.settings import CameraSettings, Settings
 from diffshade.cli.stage import Stage
 from diffshade.cli.targets import build
@@ -26,6 +27,7 @@ TURN_FRAMES = 48
 _FOV = 40.0
 _MARGIN = 1.08
 _BATCH_PIXELS = 1 << 22
+_CLOCKS = {"_Time", "_SinTime", "_CosTime"}
 
 
 @dataclass
@@ -56,7 +58,7 @@ def plan_views(settings: Settings, stage: Stage, size: tuple[int, int], listed: 
     if len(numbers := {number for number in counts.values() if number}) > 1:
         given = ", ".join(f"{name}: {number}" for name, number in counts.items() if number)
         raise DiffshadeError(f"the numbers of views differ ({given})")
-    count = next(iter(numbers), None)
+    fitting, count = count is not None, next(iter(numbers), None)
     if (
         effect
         and wanted == CameraSettings()
@@ -78,8 +80,12 @@ def plan_views(settings: Settings, stage: Stage, size: tuple[int, int], listed: 
     arc = wanted.arc
     if arc is None:
         first = _orbit(settings, stage, size, [0.0])[0]
-        turns = count > 1 and (wanted.views or not (listed_times or _moves(stage, first, views.times)))
+        # A film's own times say nothing about the camera. Its shader may stand still only at the fit's start.
+        timed = listed_times and (listed_times is not listed.times or _reads_time(stage.scene))
+        turns = count > 1 and (wanted.views or not (timed or _moves(stage, first, views.times)))
         arc = 360.0 if turns else 0.0
+        if turns and fitting and not wanted.views:
+            say(f"taking the {count} references for one turn of the camera; else give cameras=fixed or a camera file")
     step = arc / count if abs(arc) >= 360 else arc / max(count - 1, 1)
     views.cameras = _orbit(settings, stage, size, [index * step for index in range(count)])
     return views
@@ -118,6 +124,16 @@ def _posed(pose: Any) -> Camera:
     return Camera(**arguments)
 
 
+def _reads_time(scene: Scene) -> bool:
+    for material in [*scene.materials, *filter(None, [scene.skybox])]:
+        if material.shader.in_python:
+            return True
+        passes = [each for each in material.shader.drawn_passes() if each.drawn_in_color]
+        if any(_CLOCKS & each.program(frozenset(material.keywords)).uniforms.keys() for each in passes):
+            return True
+    return False
+
+
 def _moves(stage: Stage, camera: Camera, times: list[float]) -> bool:
     samples = times[:: max(1, len(times) // 5)]
     images = draw(stage.scene, Views([camera] * len(samples), samples), (48, 48), stage.rendering)
@@ -143,6 +159,8 @@ def _orbit(settings: Settings, stage: Stage, size: tuple[int, int], turns: list[
     target = target if wanted.target is None else _point("cameras.target", wanted.target)
     offset = offset if wanted.eye is None else _point("cameras.eye", wanted.eye) - target
     distance = wanted.distance or float(np.linalg.norm(offset))
+    if distance == 0:
+        raise DiffshadeError("cameras.eye is the very point that the camera looks at: move it, or set cameras.target")
     azimuth = math.atan2(offset[0], -offset[2]) if wanted.azimuth is None else math.radians(wanted.azimuth)
     elevation = math.atan2(offset[1], math.hypot(offset[0], offset[2]))
     elevation = elevation if wanted.elevation is None else math.radians(wanted.elevation)

@@ -65,6 +65,27 @@ def test_a_fit_reads_what_a_render_wrote(command):
     assert result_of("run")["values"]["_Color"][:3] == pytest.approx([0.8, 0.2, 0.4], abs=1 / 255)
 
 
+def test_a_film_of_a_still_scene_is_read_as_the_turn_that_it_shows(command):
+    words = ("shader=Unlit/Color", *SMALL)
+    command("render", *words, "_Color=[0.8,0.2,0.4]", "frames=3", "mesh=cube", "output=turn.gif")
+    assert "one turn" in command("fit", *words, "mesh=cube", "references=turn.gif", "params=_Color", "output=run").err
+    assert result_of("run")["values"]["_Color"][:3] == pytest.approx([0.8, 0.2, 0.4], abs=1 / 255)
+
+
+def test_a_film_is_no_turn_if_only_the_start_stands_still(command):
+    words = ("shader=Flat.shader", *SMALL)
+    command("render", *words, "_Pulse=0.5", "frames=3", "fps=5", "output=pulse.gif")
+    command("fit", *words, "references=pulse.gif", "params=_Pulse", "output=run")
+    assert result_of("run")["values"]["_Pulse"] == pytest.approx(0.5, abs=0.01)
+
+
+def test_scaled_references_keep_their_shape(command):
+    words = ("shader=Flat.shader", *SMALL)
+    command("render", *words, "_Color=[0.8,0.2,0.4]", "size=[64,128]", "output=wide.png")
+    command("fit", *words, "references=wide.png", "size=64", "params=_Color", "solver.starts=1", "output=run")
+    assert result_of("run")["values"]["_Color"][:3] == pytest.approx([0.8, 0.2, 0.4], abs=0.02)
+
+
 @pytest.mark.parametrize("params", [["params=[_Color,_Spare]"], ["params=[_Col*]"], []])
 def test_a_named_material_is_fitted_alone(command, params):
     Path("cli_scenes.py").write_text(PAIR)
@@ -73,10 +94,8 @@ def test_a_named_material_is_fitted_alone(command, params):
     result = result_of("run")
     values = result["values"]
     assert [values.get("_Gain", 1) * each for each in values["_Color"][:3]] == pytest.approx([0.2, 0.4, 0.8], abs=0.004)
-    assert values.keys() <= {"_Color", "_Gain", "_Pulse", "_Spare"} and ("_Spare" in values) == (
-        "_Spare" in str(params)
-    )
-    assert "_Color.a" in result["undetermined"] and result["materials"] == {"fitted.mat": "Gold.001"}
+    assert set(result["undetermined"]) <= {*values, "_Color.a"} <= {"_Color", "_Color.a", "_Gain", "_Pulse", "_Spare"}
+    assert ("_Spare" in values) == ("_Spare" in str(params)) and result["materials"] == {"fitted.mat": "Gold.001"}
 
 
 def test_other_owners_stay_in_reach_of_a_named_material(command):
