@@ -58,6 +58,7 @@ class Composer:
             named = [tree.get("effect"), *map(scene.get, ("path", "custom"))]
             if not any([*named, *map(material.get, ("path", "shader", "custom"))]):
                 if words.get("experiment") is not None:
+                    typed(tree)  # a misspelt key is the likelier fault
                     raise DiffshadeError(f"experiment '{words['experiment']}' has no shader, material, scene or effect")
                 return self.settings({**words, "experiment": DEFAULT_EXPERIMENT})
             tree["import_paths"] = [*tree.get("import_paths", ()), *map(str, self.folders), os.getcwd()]
@@ -138,9 +139,7 @@ class Composer:
         folders = []
         if _is_file(experiment):
             file = Path(experiment).expanduser().resolve()
-            if not isinstance(content := OmegaConf.load(file), DictConfig):
-                raise DiffshadeError(f"{experiment} must hold keys and values, not a list")
-            ConfigStore.instance().store(_EXPERIMENT_FILE, content)
+            ConfigStore.instance().store(_EXPERIMENT_FILE, _load_experiment(file))
             folders.append(file.parent)
             defaults.append(_EXPERIMENT_FILE)
         elif experiment:
@@ -165,6 +164,16 @@ class Composer:
 
 def _is_file(experiment: str) -> bool:
     return experiment.lower().endswith((".yaml", ".yml"))
+
+
+def _load_experiment(file: Path) -> DictConfig:
+    try:
+        content = OmegaConf.load(file)
+    except UnicodeError:
+        raise DiffshadeError(f"{file} is not UTF-8 text; save it as UTF-8") from None
+    if not isinstance(content, DictConfig):
+        raise DiffshadeError(f"{file} must hold keys and values, not a list")
+    return content
 
 
 @functools.cache

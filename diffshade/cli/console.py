@@ -1,4 +1,4 @@
-"""What the commands say: messages on standard error, and faults as one line of text."""
+"""What the commands say: messages and progress on standard error, and faults as one line of text."""
 
 from __future__ import annotations
 
@@ -6,6 +6,9 @@ import importlib.util
 import os
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from diffshade.errors import DiffshadeError
 
@@ -14,6 +17,26 @@ INTERRUPTED = 130  # the exit status after Ctrl-C
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress_bar(description: str, total: int | None) -> Iterator[Any]:
+    """A bar with one task, numbered 0, that leaves nothing behind. None unless standard error is a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.BarColumn(),
+        progress.MofNCompleteColumn() if total else progress.TextColumn("step {task.completed}"),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True), redirect_stdout=False, transient=True) as bar:
+        bar.add_task(description, total=total)
+        yield bar
 
 
 def reason(error: BaseException) -> str:

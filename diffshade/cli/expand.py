@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
+from diffshade.errors import DiffshadeError
 from diffshade.shaderlab import Shader
 
 
@@ -12,7 +13,12 @@ def load_shader(name: str, include_paths: Sequence[str] = ()) -> Shader:
     """A shader file, or a stock or gallery shader by name."""
     if name.lower().endswith(".shader") or os.path.isfile(name):
         return Shader.load(name, include_paths=include_paths)
-    return Shader.find(name, include_paths)
+    try:
+        return Shader.find(name, include_paths)
+    except DiffshadeError:
+        if os.path.isfile(file := f"{name}.shader"):
+            raise DiffshadeError(f"no built-in shader is named '{name}'; did you mean '{file}'?") from None
+        raise
 
 
 def expanded_passes(name: str, include_paths: Sequence[str] = ()) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,16 +16,18 @@ from diffshade.cli.monitor import Monitor, load_checkpoint, save_tensors
 from diffshade.cli.references import References, gather_references
 from diffshade.cli.runs import RESULT, Outcome, RunFolder, versions, write_record
 from diffshade.cli.scope import Scope
-from diffshade.cli.settings import Settings
+from diffshade.cli.settings import ReferenceSettings, Settings
 from diffshade.cli.stage import Stage, build_stage
 from diffshade.cli.tables import components, is_scalar, write_csv
 from diffshade.cli.targets import build
+from diffshade.errors import DiffshadeError
 from diffshade.fitting import FitInterrupted, FitResult
 
 
 def run_fit(settings: Settings, quiet: bool = False) -> Outcome:
     """Fits, resumes or skips, as the folder requires."""
     folder = RunFolder("fit", settings)
+    _check_output(folder.path, settings.references)
     if done := folder.finished():
         say(f"{folder.path} already holds this fit, finished; overwrite=true runs it again")
         return done
@@ -53,6 +56,14 @@ def run_fit(settings: Settings, quiet: bool = False) -> Outcome:
     if not quiet:
         _print_summary(folder, record)
     return Outcome(status, folder.path, record)
+
+
+def _check_output(path: Path, references: ReferenceSettings) -> None:
+    if path.suffix.lower() == ".mat" and not path.is_dir():
+        raise DiffshadeError(f"output={path} must be a folder: the material is written into it, as fitted.mat")
+    for source in (references.path, references.masks):
+        if isinstance(source, str) and Path(source).expanduser().resolve() == path.resolve():
+            raise DiffshadeError(f"output={path} would add the fit's pictures to those that it reads: choose another")
 
 
 def _arguments(settings: Settings, stage: Stage, references: References) -> dict[str, Any]:

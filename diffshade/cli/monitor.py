@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from diffshade.cli.console import require_extra, say
+from diffshade.cli.console import progress_bar, require_extra, say
 from diffshade.cli.runs import CHECKPOINT, RunFolder
 from diffshade.cli.settings import FORMAT_VERSION, require_format
 from diffshade.errors import DiffshadeError
@@ -104,20 +104,3 @@ class Monitor:
         for name, history in columns.items() if self._board is not None else ():
             for step, value in enumerate(history):
                 self._board.add_scalar(f"values/{name}", value, step)
-
-
-@contextmanager
-def progress_bar(description: str, total: int | None) -> Iterator[Any]:
-    """A bar on standard error with one task, numbered 0."""
-    from rich import progress
-    from rich.console import Console
-
-    columns = (
-        progress.BarColumn(),
-        progress.MofNCompleteColumn() if total else progress.TextColumn("step {task.completed}"),
-        progress.TimeElapsedColumn(),
-        progress.TextColumn("{task.description}", markup=False),
-    )
-    with progress.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
-        bar.add_task(description, total=total)
-        yield bar

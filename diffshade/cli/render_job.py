@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import torch
 
 from diffshade.cli import pictures
+from diffshade.cli.console import progress_bar, require_extra
 from diffshade.cli.runs import RESULT, Outcome, RunFolder, write_record
 from diffshade.cli.settings import Settings
 from diffshade.cli.stage import build_stage
@@ -38,16 +40,18 @@ def run_render_in_folder(settings: Settings, suffix: str) -> Outcome:
     with folder.claimed():
         folder.prepare()
         start = time.perf_counter()
-        files, images = _render(settings, folder.path / f"render{suffix}", every_view=False)
+        files, images = _render(settings, folder.path / f"render{suffix}", every_view=False, quiet=True)
         write_images(folder.path / THUMBNAIL, pictures.shrunk(images[:1, ..., :3], THUMBNAIL_SIDE))
         record = {"status": "finished", "files": [file.name for file in files], "seconds": time.perf_counter() - start}
         return Outcome("finished", folder.path, write_record(folder.path / RESULT, record))
 
 
-def _render(settings: Settings, path: Path, every_view: bool) -> tuple[list[Path], torch.Tensor]:
+def _render(settings: Settings, path: Path, every_view: bool, quiet: bool = False) -> tuple[list[Path], torch.Tensor]:
     suffix = path.suffix.lower()
     if suffix not in OUTPUT_SUFFIXES:
         raise DiffshadeError(f"output={path} must be a folder, or end in one of {', '.join(OUTPUT_SUFFIXES)}")
+    if suffix == ".mp4":
+        require_extra("imageio_ffmpeg", "video")
     torch.manual_seed(settings.seed)
     stage = build_stage(settings, with_truth=True)
     size = _SIZE if settings.source is None else tuple(stage.scene.post[0].source.data.shape[:2])
@@ -65,7 +69,8 @@ def _render(settings: Settings, path: Path, every_view: bool) -> tuple[list[Path
         raise DiffshadeError(
             f"{len(views.cameras)} frames of {width}x{height} pass the limit of {MAX_TOTAL_PIXELS:,} pixels"
         )
-    images = draw(stage.scene, views, (height, width), stage.rendering)
+    with nullcontext() if quiet else progress_bar("drawing", len(views.cameras)) as bar:
+        images = draw(stage.scene, views, (height, width), stage.rendering, bar=bar)
     # Blending leaves any alpha in the target, which a screen ignores, but an image viewer would show through.
     background = stage.scene.background
     if suffix != ".exr" and (len(background) == 3 or background[3] > 0 or stage.scene.camera is not None):

@@ -33,7 +33,7 @@ def section_from_text(section: str, text: str, options: list[str]) -> Tree:
     if section in FILE_SECTIONS and looks_like_path:
         return {"shader" if section == "material" and text.lower().endswith(".shader") else "path": text}
     kinds = "neither a file nor" if section in FILE_SECTIONS else "not"
-    hint = suggestion(text, options)
+    hint = suggestion(text, [*options, *(os.listdir() if section in FILE_SECTIONS else ())])
     raise DiffshadeError(f"{section}={text} is {kinds} one of the choices ({', '.join(options)}){hint}")
 
 
@@ -54,6 +54,8 @@ def expand(tree: Tree) -> Tree:
         tree |= {"truth": {}, "random_truth": True}
     if isinstance(size := tree.get("size"), int):
         tree["size"] = [size, size]
+    elif not isinstance(size, list | None) and not _is_interpolation(size):
+        raise DiffshadeError(f"size must be one whole number or [height,width], not {size}")
     for key in ("time", "params", "post", "include_paths"):
         if key in tree and not isinstance(tree[key], list | dict) and not _is_interpolation(tree[key]):
             tree[key] = [tree[key]]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from diffshade.gallery.effects import Effect
 
 _LIGHTS = {light.kind: light for light in (DirectionalLight, PointLight, SpotLight)}
+_SURELY_BYTES = 16  # no plain colour is meant to be this bright
 
 
 @dataclass
@@ -57,9 +59,8 @@ def build_stage(settings: Settings, *, with_truth: bool = False, as_reference: b
         truth |= settings.truth
     for name, value in (wanted.properties | truth if as_reference else truth | wanted.properties).items():
         for material in _holders(scene, subject, name):
-            material[name] = value
-    for material in [subject] if subject else scene.materials:
-        _set_variant(material, wanted)
+            _set_property(material, name, value)
+    _set_variant([subject] if subject else scene.materials, wanted)
     options = {
         name: getattr(settings, name) for name in ("backend", "device", "rasterizer", "hdr", "antialias", "jumps")
     }
@@ -158,10 +159,23 @@ def _material(wanted: MaterialSettings, settings: Settings) -> Material:
     return Material(shader)
 
 
-def _set_variant(material: Material, wanted: MaterialSettings) -> None:
-    material.keywords |= set(wanted.keywords)
-    if wanted.queue is not None:
-        material.queue = wanted.queue
+def _set_property(material: Material, name: str, value: Any) -> None:
+    material[name] = value
+    declared = material.shader.properties.get(name)
+    plain_color = declared and declared.kind == "color" and "hdr" not in declared.attributes
+    if plain_color and isinstance(value, list) and max(value) > _SURELY_BYTES:
+        warnings.warn(f"{name}={value} is far brighter than white: colours run from 0 to 1, not to 255", stacklevel=1)
+
+
+def _set_variant(materials: list[Material], wanted: MaterialSettings) -> None:
+    for keyword in wanted.keywords:
+        known = {word for each in materials for group in each.shader.keyword_groups for word in group}
+        if keyword not in known:
+            warnings.warn(f"no shader declares the keyword '{keyword}'{suggestion(keyword, known)}", stacklevel=1)
+    for material in materials:
+        material.keywords |= set(wanted.keywords)
+        if wanted.queue is not None:
+            material.queue = wanted.queue
 
 
 def _holders(scene: Scene, subject: Material | None, name: str) -> list[Material]:
@@ -203,8 +217,8 @@ def _set_surroundings(scene: Scene, settings: Settings) -> None:
     for wanted in settings.post:
         material = _material(wanted, settings)
         for name, value in wanted.properties.items():
-            material[name] = value
-        _set_variant(material, wanted)
+            _set_property(material, name, value)
+        _set_variant([material], wanted)
         scene.post = [*scene.post, Blit(material, pass_index=wanted.pass_index, offsets=wanted.offsets)]
 
 

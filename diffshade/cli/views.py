@@ -102,7 +102,12 @@ def listed_views(wanted: CameraSettings) -> Views:
 
 
 def draw(
-    scene: Scene, views: Views, size: tuple[int, int], rendering: Mapping[str, Any], count: int | None = None
+    scene: Scene,
+    views: Views,
+    size: tuple[int, int],
+    rendering: Mapping[str, Any],
+    count: int | None = None,
+    bar: Any = None,
 ) -> torch.Tensor:
     """The pictures [N, H, W, 4] of all views or the first `count`, on the CPU, rendered a few at a time."""
     whole = Setting(scene, views.cameras, views.times, dict(rendering))
@@ -112,6 +117,8 @@ def draw(
         for start in range(0, len(images), batch):
             part = whole.select(range(start, min(start + batch, len(images))))
             images[start : start + batch] = render(part.scene, part.cameras, size, part.times, **part.options)
+            if bar is not None:
+                bar.advance(0, len(part.cameras))
     return images
 
 

@@ -19,9 +19,9 @@ from diffshade.cli.choices import GROUPS, choices
 from diffshade.errors import DiffshadeError
 
 MAX_JOBS = 100_000
+_SINGULARS = ("camera", "reference")
 _ALIASES = {
-    "camera": "cameras",
-    "reference": "references",
+    "steps": "solver.steps",
     "masks": "references.masks",
     "mask": "references.masks",
     "shader": "material.shader",
@@ -50,7 +50,8 @@ def full_key(key: str) -> str:
     """The place in the config that a key or its shorthand stands for."""
     if key.startswith("_"):
         return f"material.properties.{key}"
-    return _ALIASES.get(key, key)
+    section, dot, rest = key.partition(".")
+    return f"{section}s{dot}{rest}" if section in _SINGULARS else _ALIASES.get(key, key)
 
 
 def read_words(texts: Sequence[str], folders: Sequence[Path] = ()) -> tuple[list[Word], list[str]]:
@@ -88,7 +89,10 @@ def _read_word(key: str, label: str, text: str, folders: Sequence[Path]) -> Word
     try:  # lists of names that Hydra's grammar has no letters for
         return Word(key, label, yaml.safe_load(f"[{text}]"))
     except yaml.YAMLError:
-        raise DiffshadeError(f"cannot read {label}={text}: check its brackets and quotes") from None
+        advice = (
+            "write a list without spaces, or quote the word" if text.endswith(",") else "check its brackets and quotes"
+        )
+        raise DiffshadeError(f"cannot read {label}={text}: {advice}") from None
 
 
 def _parse(text: str) -> Override | None:

@@ -77,6 +77,10 @@ def test_values_of_a_word(text, values):
         ("fps=nan", "fps must be"),
         ("time=${nowhere}", "nowhere"),
         ("params=[_Color", "brackets"),
+        ("params=[_Color,", "without spaces"),
+        ("size=64x64", "[height,width]"),
+        ("shader=Flat", "did you mean 'Flat.shader'"),
+        ("cameras={eye:[1,2,3],target:[1,2,3]}", "cameras.eye"),
         ("seed=0,1", "add -m"),
         ("Flat.shader", "key=value"),
         ("shader=", "key=value"),
@@ -124,3 +128,25 @@ def test_a_config_by_name_can_override_groups(command):
 def test_a_broken_config_file_names_its_line(command):
     Path("bad.YML").write_text("shader: Standard\nmesh: [cube\n")
     assert "line 2" in command("render", "experiment=bad.YML", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (b"materal: Gold.mat", "did you mean 'material'"),
+        ("shader: Standard".encode("utf-16"), "mine.yaml is not UTF-8"),
+    ],
+)
+def test_a_slip_in_a_config_file_is_named(command, content, expected):
+    Path("mine.yaml").write_bytes(content)
+    assert expected in command("render", "experiment=mine.yaml", status=1).err
+
+
+def test_a_name_without_its_suffix_suggests_the_file(command):
+    Path("Gold.mat").touch()
+    assert "did you mean 'Gold.mat'" in command("render", "material=Gold", status=1).err
+
+
+def test_short_keys_add_to_their_section():
+    found = settings_of("cameras=turntable", "camera.fov=30", "solver=adam", "steps=7")
+    assert (found.cameras.arc, found.cameras.fov, found.solver.method, found.solver.steps) == (360, 30, "adam", 7)

@@ -149,6 +149,16 @@ def test_the_users_own_files_are_not_taken_for_a_run(command):
     assert Path("config.yaml").read_text() == "mine"
 
 
+@pytest.mark.parametrize(
+    ("word", "expected"),
+    [("output=shots", "choose another"), ("output=A.mat", "fitted.mat"), ("params=_Colr", "_Color")],
+)
+def test_a_refused_fit_is_one_line_and_writes_no_result(command, word, expected):
+    command("render", "shader=Flat.shader", *SMALL, "output=shots/")
+    message = command("fit", *FIT, "references=shots/", word, status=1).err
+    assert expected in message and message.count("\n") == 1 and os.listdir("shots") == ["render.png"]
+
+
 def test_a_newer_format_is_refused(command):
     Path("run").mkdir()
     Path("run/run.json").write_text(json.dumps({"format_version": 99}))

@@ -1,6 +1,7 @@
 """`render`, `check` and `expand`."""
 
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,27 @@ def test_the_default_camera_frames_the_mesh(command, mesh):
     command(*RENDER, f"mesh={mesh}", "mesh.rotation=[0,20,0]", "size=[48,32]", "output=a.png")
     covered = np.array(Image.open("a.png"))[..., 0] > 0
     assert covered.mean() > 0.08 and covered.sum() == covered[1:-1, 1:-1].sum()
+
+
+@pytest.mark.parametrize(
+    ("word", "expected"), [("_Color=[255,128,0]", "from 0 to 1"), ("material.keywords=GLOW", "keyword 'GLOW'")]
+)
+@pytest.mark.filterwarnings("default")
+def test_a_likely_slip_is_drawn_with_a_warning(command, word, expected):
+    assert expected in command(*RENDER, word, "output=a.png").err
+    assert not command(*RENDER, "_Color=[2,1,0]", "output=a.png").err
+
+
+def test_a_terminal_sees_the_frames_counted(command, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "3/3" in command(*RENDER, "frames=3", "output=a.gif").err
+
+
+def test_a_missing_video_library_is_told_before_any_work(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "imageio_ffmpeg", None)
+    assert "'video' extra" in command("render", "shader=Absent.shader", "output=a.mp4", status=1).err
 
 
 def test_exr_keeps_values_above_one(command):
