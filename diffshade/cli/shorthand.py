@@ -55,7 +55,7 @@ def expand(tree: Tree) -> Tree:
     if isinstance(size := tree.get("size"), int):
         tree["size"] = [size, size]
     elif not isinstance(size, list | None) and not _is_interpolation(size):
-        raise DiffshadeError(f"size must be one whole number or [height,width], not {size}")
+        raise DiffshadeError(f"size must be one whole number or [height,width], not {size!r}")
     for key in ("time", "params", "post", "include_paths"):
         if key in tree and not isinstance(tree[key], list | dict) and not _is_interpolation(tree[key]):
             tree[key] = [tree[key]]

@@ -71,7 +71,9 @@ def _camera(frame: Mapping[str, Any], size: Any) -> Camera:
     if matrix.shape not in ((3, 4), (4, 4)):
         raise DiffshadeError(f"'transform_matrix' must be 4x4 or 3x4, not {list(matrix.shape)}")
     matrix = np.vstack([matrix[:3], [0, 0, 0, 1]])
-    if frame.get("space") != "unity":
+    if (space := frame.get("space")) is not None and str(space).lower() != "unity":
+        raise DiffshadeError(f"'space' must be \"unity\", or left out for NeRF's right-handed world, not {space!r}")
+    if space is None:
         matrix = MIRROR_X @ matrix @ _FLIP_Z
     pose = {"matrix": matrix.tolist(), "near": float(frame.get("near", 0.01)), "far": float(frame.get("far", 1000))}
     if "orthographic_size" in frame:

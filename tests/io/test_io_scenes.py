@@ -225,3 +225,12 @@ def test_a_nerf_camera_puts_a_known_point_on_a_known_pixel(tmp_path, lens):
 def test_bad_camera_files_are_named(tmp_path, text, message):
     with pytest.raises(ds.DiffshadeError, match=f"transforms.json: .*{message}"):
         load_cameras(write(tmp_path / "transforms.json", text))
+
+
+def test_a_camera_files_space_is_unitys_in_any_case_or_refused(tmp_path):
+    matrix = [[1, 0, 0, 2], [0, 1, 0, 3], [0, 0, 1, -4], [0, 0, 0, 1]]
+    file = {"camera_angle_y": 1, "frames": [{"transform_matrix": matrix}]}
+    (camera,) = load_cameras(write(tmp_path / "a.json", json.dumps({**file, "space": "Unity"}))).cameras
+    assert camera.matrix == matrix
+    with pytest.raises(ds.DiffshadeError, match="'space' must be"):
+        load_cameras(write(tmp_path / "b.json", json.dumps({**file, "space": "opencv"})))
