@@ -29,7 +29,7 @@ properties listed under it.
 ```
 diffshade fit experiment=hologram                     # truth=random draws other values to recover
 diffshade render experiment=wave output=wave.png
-python -m diffshade.gallery.page                      # redraws this page
+python -m diffshade.gallery.page                      # in a clone: redraws this page
 ```
 
 ```python
