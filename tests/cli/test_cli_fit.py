@@ -26,6 +26,12 @@ def watch_or_die(self, progress):
 monitor.Monitor.__call__ = watch_or_die
 main.main(sys.argv[1:])
 """
+PAIR = """
+import diffshade as ds
+def pair():
+    iron, gold = (ds.Material("Flat.shader", name=name) for name in ("Iron", "Gold.001"))
+    return ds.Scene([ds.Object(ds.Mesh.quad(), iron, position=(-1, 0, 0)), ds.Object(ds.Mesh.quad(), gold)])
+"""
 
 
 def stamps(folder):
@@ -57,6 +63,46 @@ def test_a_fit_reads_what_a_render_wrote(command):
     command("render", "material=Start.mat", *SMALL, "_Color=[0.8,0.2,0.4]", "cameras=orbit", "output=shots/")
     command("fit", "material=Start.mat", *SMALL, "references=shots/", "params=[_Color]", "cameras=orbit", "output=run")
     assert result_of("run")["values"]["_Color"][:3] == pytest.approx([0.8, 0.2, 0.4], abs=1 / 255)
+
+
+def test_a_film_of_a_still_scene_is_read_as_the_turn_that_it_shows(command):
+    words = ("shader=Unlit/Color", *SMALL)
+    command("render", *words, "_Color=[0.8,0.2,0.4]", "frames=3", "mesh=cube", "output=turn.gif")
+    assert "one turn" in command("fit", *words, "mesh=cube", "references=turn.gif", "params=_Color", "output=run").err
+    assert result_of("run")["values"]["_Color"][:3] == pytest.approx([0.8, 0.2, 0.4], abs=1 / 255)
+
+
+def test_a_film_is_no_turn_if_only_the_start_stands_still(command):
+    words = ("shader=Flat.shader", *SMALL)
+    command("render", *words, "_Pulse=0.5", "frames=3", "fps=5", "output=pulse.gif")
+    command("fit", *words, "references=pulse.gif", "params=_Pulse", "output=run")
+    assert result_of("run")["values"]["_Pulse"] == pytest.approx(0.5, abs=0.01)
+
+
+def test_scaled_references_keep_their_shape(command):
+    words = ("shader=Flat.shader", *SMALL)
+    command("render", *words, "_Color=[0.8,0.2,0.4]", "size=[64,128]", "output=wide.png")
+    command("fit", *words, "references=wide.png", "size=64", "params=_Color", "solver.starts=1", "output=run")
+    assert result_of("run")["values"]["_Color"][:3] == pytest.approx([0.8, 0.2, 0.4], abs=0.02)
+
+
+@pytest.mark.parametrize("params", [["params=[_Color,_Spare]"], ["params=[_Col*]"], []])
+def test_a_named_material_is_fitted_alone(command, params):
+    Path("cli_scenes.py").write_text(PAIR)
+    words = ("scene._target_=cli_scenes.pair", "material.name=Gold.001", *SMALL[1:], "solver.starts=1")
+    command("fit", *words, "truth._Color=[0.2,0.4,0.8]", *params, "output=run")
+    result = result_of("run")
+    values = result["values"]
+    assert [values.get("_Gain", 1) * each for each in values["_Color"][:3]] == pytest.approx([0.2, 0.4, 0.8], abs=0.004)
+    assert set(result["undetermined"]) <= {*values, "_Color.a"} <= {"_Color", "_Color.a", "_Gain", "_Pulse", "_Spare"}
+    assert ("_Spare" in values) == ("_Spare" in str(params)) and result["materials"] == {"fitted.mat": "Gold.001"}
+
+
+def test_other_owners_stay_in_reach_of_a_named_material(command):
+    Path("cli_scenes.py").write_text(PAIR)
+    words = ("scene._target_=cli_scenes.pair", "material.name=Gold.001", *SMALL[1:], "solver.steps=1")
+    command("fit", *words, "truth._Gain=0.5", "params=[_Gain,Iron._Gain,background]", "output=run")
+    assert result_of("run")["values"].keys() == {"_Gain", "Iron._Gain", "background"}
 
 
 def test_a_gallery_experiment_recovers_its_true_values(command):
@@ -101,6 +147,16 @@ def test_the_users_own_files_are_not_taken_for_a_run(command):
     Path("config.yaml").write_text("mine")
     command("fit", *FIT, "output=.", status=1)
     assert Path("config.yaml").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("word", "expected"),
+    [("output=shots", "choose another"), ("output=A.mat", "fitted.mat"), ("params=_Colr", "_Color")],
+)
+def test_a_refused_fit_is_one_line_and_writes_no_result(command, word, expected):
+    command("render", "shader=Flat.shader", *SMALL, "output=shots/")
+    message = command("fit", *FIT, "references=shots/", word, status=1).err
+    assert expected in message and message.count("\n") == 1 and os.listdir("shots") == ["render.png"]
 
 
 def test_a_newer_format_is_refused(command):
