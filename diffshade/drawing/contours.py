@@ -14,6 +14,7 @@ from diffshade.raster.kernels import TRIANGLE_COUNT
 from diffshade.raster.triangles import EDGES, Triangle
 
 _MOST_STEPS = 16  # a walk over finer triangles ends where it has got to
+_REACH = 1.125  # in pixels: a rasterizer that snaps vertices can end a surface a little too soon
 
 
 class Contour(NamedTuple):
@@ -47,6 +48,7 @@ class _Exit:
 
 def contour_between(wanted: ir.Node, first: ir.Node, start: ir.Vector, end: ir.Vector) -> Contour:
     """From the screen point `start` in triangle `first` towards `end`: where the patch ends or turns away."""
+    end = [ir.lerp(a, b, _REACH) for a, b in zip(start, end, strict=True)]
     begun = _Exit(first, start, end)
     loop = ir.Loop()
     reached, candidate, corner, steps = map(loop.carry, (first, first, begun.corner, ir.const(0)))
@@ -64,4 +66,4 @@ def contour_between(wanted: ir.Node, first: ir.Node, start: ir.Vector, end: ir.V
     last = _Exit(loop.result(reached), start, end)
     weights = last.weights()
     depth = ir.detach(last.triangle.depth(weights))
-    return Contour(wanted & (last.share < 1.0), last.share, depth, motion_at(last.triangle, weights))
+    return Contour(wanted & (last.share < 1.0), last.share * _REACH, depth, motion_at(last.triangle, weights))

@@ -3,8 +3,10 @@
 import pytest
 import torch
 
+from diffshade import pipeline
 from diffshade.drawing import Frame
 from diffshade.drawing.targets import solid_number
+from diffshade.raster import builtin
 from diffshade.shaderlab.subshaders import MAX_PASSES
 from tests.support import edge_scenes as scenes
 
@@ -22,6 +24,20 @@ def test_every_setup_and_both_modes_agree(name, setup):
     reverse = scenes.reverse_slope(name, 96, **setup)
     assert reverse == pytest.approx(expected, rel=0.08)
     assert scenes.forward_slope(name, 96, **setup) == pytest.approx(reverse, rel=1e-3)
+
+
+def test_a_contour_is_found_where_the_rasterizer_snaps_vertices(monkeypatch):
+    """As nvdiffrast does, to 1/16 pixel."""
+    exact, rasterize = scenes.reverse_slope("turning contour", 256, rasterizer="builtin"), builtin.rasterize
+
+    def snapping(backend, coverage, arguments, room):
+        xy, z, w = arguments["clip"].split([2, 1, 1], dim=-1)
+        clip = torch.cat([(xy / w * 2048).round() / 2048 * w, z, w], dim=-1)
+        return rasterize(backend, coverage, arguments | {"clip": clip}, room)
+
+    monkeypatch.setattr(builtin, "rasterize", snapping)
+    pipeline.reuse._kept.clear()
+    assert scenes.reverse_slope("turning contour", 256, rasterizer="builtin") == pytest.approx(exact, rel=0.005)
 
 
 @pytest.mark.parametrize("name", ["step", "blended clip", "silhouette"])
