@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from diffshade.errors import DiffshadeError, suggestion
+from diffshade.errors import DiffshadeError, require_choice
 from diffshade.fitting import Loss, Parameter, Solver
 
 FORMAT_VERSION = 1
@@ -173,11 +172,6 @@ def require_format(what: str, version: object) -> None:
     """Refuses a stored file that this version of diffshade would misread."""
     if version != FORMAT_VERSION:
         raise DiffshadeError(f"{what} has format version {version}, and this diffshade reads {FORMAT_VERSION}")
-
-
-def require_choice(key: str, value: str, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise DiffshadeError(f"{key} must be one of {', '.join(choices)}, not '{value}'{suggestion(value, choices)}")
 
 
 def _require_range(key: str, value: float | None, low: float, high: float = math.inf) -> None:

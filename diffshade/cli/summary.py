@@ -20,8 +20,8 @@ from diffshade.cli.pictures import data_uri
 from diffshade.cli.plots import Series, line_plot
 from diffshade.cli.render_job import THUMBNAIL
 from diffshade.cli.runs import Outcome, write_record
-from diffshade.cli.settings import require_choice
 from diffshade.cli.tables import components, write_csv
+from diffshade.errors import require_choice
 from diffshade.io.files import write_atomically
 
 SWEEP = "sweep.json"

@@ -72,8 +72,9 @@ def fit(
         _check_size(rendering.pop("size", pictures.size), pictures)
         _check_keywords(rendering)
         brightest = float(pictures.colors.max())
-        if brightest > _SURELY_HDR:
-            rendering.setdefault("hdr", True)
+        if brightest > _SURELY_HDR and "hdr" not in rendering:
+            _refuse_bytes(pictures.colors, brightest)
+            rendering["hdr"] = True
         setting = Setting.of(scene, camera, time, len(pictures), rendering)
         training, scored = _split(held_out, pictures)
         device = resolve_device(rendering.get("device") or default_device(scene, camera, time))
@@ -114,6 +115,11 @@ def _finish(fitter: Fitter, scored: tuple[int, ...]) -> FitResult:
     if scored and problem.pictures.select(scored).mass:
         held_out_loss = float(problem.loss(problem.full._replace(views=scored), fitter.best()["x"][None])[0])
     return summarize(fitter, verdict, converged, held_out_loss)
+
+
+def _refuse_bytes(colors: torch.Tensor, brightest: float) -> None:
+    if brightest == 255 or (16 <= brightest < 255 and colors.equal(colors.round())):
+        raise DiffshadeError("the references seem to run from 0 to 255: divide them by 255, or pass hdr=True")
 
 
 def _check_size(size: Any, pictures: Pictures) -> None:

@@ -17,6 +17,7 @@ from diffshade.scene.record import Record
 MESH_TABLES = ("vertices", "normals", "tangents", "colors", *UV_SETS)
 _OPTIONS = {"time": "time_offset", "time_offset": "time_offset", "exposure": "exposure"}
 _PLURALS = {"light": "lights", "object": "objects", "probe": "probes"}
+_LISTS = {*_PLURALS.values(), "materials", "before", "post"}
 _COMPONENTS = re.compile(r"[rgba]{1,4}|[xyzw]{1,4}")
 _POSE = ("position", "rotation")
 
@@ -37,7 +38,7 @@ def places(name: str, setting: Setting) -> list[Place]:
     components = None
     if len(parts) > 1 and _COMPONENTS.fullmatch(parts[-1]):
         components = tuple(sorted({"rgbaxyzw".index(letter) % 4 for letter in parts.pop()}))
-    elif len(parts) == 2 and parts[0] not in _PLURALS.values() and re.fullmatch(r"\[\d+\]", parts[1]):
+    elif len(parts) > 1 and parts[-2] not in _LISTS and re.fullmatch(r"\[\d+\]", parts[-1]):
         components = (int(parts.pop()[1:-1]),)
     if not parts:
         raise DiffshadeError("a parameter needs a name")
@@ -66,7 +67,7 @@ def _from_top(parts: list[str], setting: Setting) -> Iterator[tuple[str, Path]]:
         many = len(getattr(scene, _PLURALS[head])) > 1
         for label, path in _from_top([_PLURALS[head], "[*]", *rest], setting):
             yield label if many else head + label.partition("]")[2], path
-    elif head in scene.__dataclass_fields__:
+    elif head in scene.__dataclass_fields__ or head == "materials":
         yield from _within(scene, parts, "", ("scene",), setting)
     elif rest:  # a light, object or material by its own name
         for group in ("lights", "objects", "materials"):

@@ -28,7 +28,9 @@ class Pictures:
         if colors.ndim != 4 or colors.shape[-1] > 4 or 0 in colors.shape:
             raise DiffshadeError(f"the references must be [N, H, W, C] with 1 to 4 channels, not {list(colors.shape)}")
         if colors.shape[-1] < 3:
-            colors = colors[..., [0, 0, 0, 1][: colors.shape[-1] + 2]]
+            from diffshade.io.images import rgb_or_rgba  # it brings the image libraries along
+
+            colors = rgb_or_rgba(colors)
         if weights is not None:
             weights = _weights(weights, colors.shape).to(colors.device)
         least = colors.amin(dim=(1, 2)).amin(dim=0).tolist()

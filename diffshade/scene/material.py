@@ -168,5 +168,7 @@ def _as_shader(shader: Any) -> Shader:
     from diffshade.shaderlab import Shader
 
     if isinstance(shader, str | os.PathLike):
+        if str(shader).lower().endswith(".mat"):
+            raise DiffshadeError(f"'{shader}' is a material and not a shader: read it with Material.load")
         return Shader.load(shader) if str(shader).lower().endswith(".shader") else Shader.find(str(shader))
     return values.instance_of(Shader)("a material's shader", shader)

@@ -142,3 +142,17 @@ def test_vertices_move_to_the_pictures_and_seams_stay_shut():
     ]
     assert (fitted - target.vertices).abs().mean() < 0.015
     assert len(fitted.unique(dim=0)) == 8
+
+
+def test_every_label_names_its_own_parameter():
+    first, second = ds.Material(WAVES), ds.Material(WAVES)
+    scene = ds.Scene([ds.Object(ds.Mesh.quad(), [first, second], name="Panel")])
+    assert (labels := selected("_Gain", scene)) == ["materials[0]._Gain", "materials[1]._Gain"]
+    assert [selected(label, scene) for label in labels] == [labels[:1], labels[1:]]
+    (color,) = select("materials[1]._Color[2]", Setting.of(scene, SCREEN, 0.0, 1, {})).scalars
+    assert color.free.tolist() == [False, False, True, False]
+
+
+def test_float_references_of_bytes_are_refused():
+    with pytest.raises(ds.DiffshadeError, match="0 to 255"):
+        fit_waves(eight_bit(waves()).float(), ["_Gain"])

@@ -67,6 +67,7 @@ def test_integer_pixels_are_scaled():
         (lambda _: ds.Mesh.quad().copy(submeshes=[1]), "pairs"),
         (lambda shader: ds.Material(shader, keywords=3), "keywords must be"),
         (lambda shader: ds.Material(shader)[3], "name of a property"),
+        (lambda _: ds.Material("Gold.mat"), "Material.load"),
         (lambda _: ds.PerView(3), "a value for each view"),
         (lambda shader: ds.Material(shader, _Colour=(1, 0, 0)), "did you mean '_Color'"),
         (lambda shader: ds.Material(shader)["_Gian"], "did you mean '_Gain'"),
