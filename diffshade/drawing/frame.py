@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -31,6 +32,7 @@ from diffshade.raster import choose_rasterizer
 from diffshade.scene import Mesh, Texture, Value
 
 BlockFunction = Callable[[Reader], Mapping[str, Sequence[ir.Scalar]]]
+_BRIGHTEST = 65504.0  # that a half-float cube map holds
 _DEPTHS = Sampler(filter="point", channels=1)
 
 
@@ -50,6 +52,13 @@ def _plane_kernel(form: TargetForm, plane: str, encode: bool) -> ir.Kernel:
     if encode:
         values = [*map(ir.linear_to_srgb, values[:3]), values[3]]
     return ir.Kernel("plane", [ir.store(plane_buffer(plane), values)])
+
+
+@memoized
+def _finite_kernel() -> ir.Kernel:
+    colors = ir.load_row(ir.Buffer("colors", 4), ir.THREAD)
+    finite = [ir.select(ir.is_finite(each), each, ir.select(each > 0.0, _BRIGHTEST, 0.0)) for each in colors]
+    return ir.Kernel("finite", [ir.store(ir.Buffer("finite", 4), finite)])
 
 
 def _moves(target: Target) -> bool:
@@ -121,6 +130,15 @@ class Frame:
         """Differentiable torch code. Its result is [views, ..., channels], where a shared slot has one view."""
         return self.plan.call(function, slots, [channels])[0]
 
+    def filter(self, function: Callable[..., Tensor], *slots: Slot) -> Slot:
+        """As `apply`, for a linear function that treats any number of channels alike."""
+        return self.plan.call(function, slots, [slots[0].channels], linear=True)[0]
+
+    def cube(self, faces: Sequence[Target]) -> Slot:
+        """The colours [views, 6, S, S, 4] of six targets, made finite so that a filter cannot spread NaN."""
+        whole, size = self.filter(_as_faces, *map(self.plane, faces)), (6, *faces[0].size)
+        return self.plan.launch(_finite_kernel(), whole.views, math.prod(size), {"colors": whole}, rows=size)["finite"]
+
     def texture(self, texture: Texture, linear: bool) -> BoundTexture:
         if (texture, linear) not in self._textures:
             self._textures[texture, linear] = bind_texture(self.plan, texture, linear)
@@ -134,7 +152,7 @@ class Frame:
         self, levels: Sequence[Slot], size: tuple[int, int], shape: ir.TextureShape = "cube", filter: str = "trilinear"
     ) -> BoundTexture:
         """From mip levels [views, faces, H, W, 4], each half the size of the last; `size` is the first's."""
-        texels = self.apply(lambda *tensors: join_levels(shape, tensors), *levels, channels=4)
+        texels = self.filter(lambda *tensors: join_levels(shape, tensors), *levels)
         sampler = Sampler(shape, filter, mipmaps=len(levels) > 1)
         return BoundTexture(sampler, texels, (size[1], size[0], 6 if shape == "cube" else 1), len(levels))
 
@@ -165,7 +183,7 @@ class Frame:
         if isinstance(targets, Target):
             texels, size = self.plane(targets, plane), (*targets.size[::-1], 1)
         else:
-            texels = self.apply(_as_faces, *(self.plane(face, plane) for face in targets), channels=sampler.channels)
+            texels = self.filter(_as_faces, *(self.plane(face, plane) for face in targets))
             sampler, size = sampler._replace(shape="cube"), (*targets[0].size[::-1], 6)
         count = None if sampler.mipmaps else 1
         return BoundTexture(sampler, with_levels(self.plan, texels, sampler.shape, size, count), size, count)

@@ -32,7 +32,7 @@ def level_sizes(size: Size, shape: ir.TextureShape, count: int | None) -> tuple[
         width, height, depth = max(1, width // 2), max(1, height // 2), max(1, depth // 2) if shape == "3d" else depth
 
 
-def _halve(level: Tensor, axis: int) -> Tensor:
+def halved(level: Tensor, axis: int) -> Tensor:
     """A box filter that keeps the mean, for odd sizes too."""
     length = level.shape[axis]
     half = length // 2
@@ -91,6 +91,6 @@ def build_levels(shape: ir.TextureShape, size: Size, count: int | None, texels: 
     for _ in level_sizes(size, shape, count)[2:]:
         level = levels[-1]
         for axis in (-4, -3, -2) if shape == "3d" else (-3, -2):
-            level = _halve(level, axis)
+            level = halved(level, axis)
         levels.append(level)
     return join_levels(shape, levels)

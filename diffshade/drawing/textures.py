@@ -81,7 +81,7 @@ def with_levels(plan: Plan, texels: Slot, shape: ir.TextureShape, size: Size, co
     if count == 1 and shape != "cube":
         return texels
     build = functools.partial(build_levels, shape, size, count)
-    return plan.call(build, [texels], [texels.channels], capturable=True)[0]
+    return plan.call(build, [texels], [texels.channels], capturable=True, linear=True)[0]
 
 
 @dataclass(frozen=True)

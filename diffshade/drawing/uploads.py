@@ -77,7 +77,8 @@ def joined(plan: Plan, slots: Sequence[Slot]) -> Slot:
     if len(slots) == 1:
         return slots[0]
     varies = any(slot.active for slot in slots)
-    return plan.call(_concatenated if varies else _concatenated_once, slots, [slots[0].channels], capturable=varies)[0]
+    function = _concatenated if varies else _concatenated_once
+    return plan.call(function, slots, [slots[0].channels], capturable=varies, linear=True)[0]
 
 
 def _convert(device: torch.device, dtype: torch.dtype, tensor: Tensor) -> Tensor:

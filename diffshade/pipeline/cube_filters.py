@@ -6,14 +6,15 @@ import math
 from functools import lru_cache
 
 import torch
+from torch.nn.functional import embedding_bag
 
+from diffshade.drawing.mipmaps import halved
 from diffshade.io.cube_maps import face_directions
 from diffshade.pipeline import harmonics, transforms
 from diffshade.pipeline.cameras import CUBE_FACES
 
 ROUGHEST_LEVEL = 6  # UNITY_SPECCUBE_LOD_STEPS
 _HARMONICS_SIZE = 32
-_BRIGHTEST = 65504.0  # that a half-float cube map holds
 
 
 def _face_axes() -> torch.Tensor:
@@ -35,9 +36,9 @@ def _texel_at(directions: torch.Tensor, size: torch.Tensor) -> torch.Tensor:
 
 def _shrunk(cube: torch.Tensor, size: int) -> torch.Tensor:
     """Box filtered to [..., 6, size, size, 4]."""
-    factor = cube.shape[-2] // size
-    blocks = cube.unflatten(-2, (size, factor)).unflatten(-4, (size, factor))
-    return blocks.mean((-2, -4))
+    while cube.shape[-2] > size:
+        cube = halved(halved(cube, -3), -2)
+    return cube
 
 
 @lru_cache(maxsize=8)
@@ -47,11 +48,6 @@ def _harmonic_weights(size: int, device: torch.device, dtype: torch.dtype) -> to
         solid_angle = directions.abs().amax(-1) ** 3
         lobes = torch.stack(harmonics.clamped_cosine(directions.unbind(-1)), -1)
         return (lobes * (solid_angle * (4 / solid_angle.sum()))[:, None]).to(device, dtype)
-
-
-def stacked(*faces: torch.Tensor) -> torch.Tensor:
-    """Six faces [views, S, S, 4] as a cube. NaN, which a filter would spread everywhere, becomes 0."""
-    return torch.stack(torch.broadcast_tensors(*faces), dim=1).nan_to_num(0.0, _BRIGHTEST, 0.0)
 
 
 def diffuse_harmonics(cube: torch.Tensor, decode: bool) -> torch.Tensor:
@@ -90,7 +86,7 @@ def _source_sizes(level: int, full: int) -> list[int]:
 @lru_cache(maxsize=32)
 @torch.inference_mode(False)
 def _lobe_taps(level: int, full: int, device: torch.device, dtype: torch.dtype) -> tuple[torch.Tensor, torch.Tensor]:
-    """Texels [6 * size * size, K] of the joined copies, and weights [K].
+    """Texels [6 * size * size, K] of the joined copies, and their weights.
 
     Each sample reads a copy whose texels are as large as its solid angle, so that a small sun leaves no speckles.
     """
@@ -101,11 +97,11 @@ def _lobe_taps(level: int, full: int, device: torch.device, dtype: torch.dtype) 
     tangent = torch.nn.functional.normalize(normal.cross(normal.new_tensor([[0.31, 0.9, 0.17]]), dim=-1), dim=-1)
     directions = local @ torch.stack([tangent, normal.cross(tangent, dim=-1), normal], -2)
     texels = _texel_at(directions, sizes[copy]) + (6 * (sizes**2).cumsum(0) - 6 * sizes**2)[copy]
-    return texels.to(device), (local[:, 2] / local[:, 2].sum()).to(device, dtype)
+    return texels.to(device), (local[:, 2] / local[:, 2].sum()).to(device, dtype).expand_as(texels).contiguous()
 
 
 def blurred(cube: torch.Tensor, level: int) -> torch.Tensor:
-    """One mip level of a reflection probe: [..., 6, S >> level, S >> level, 4]."""
+    """One mip level of a reflection probe: [views, 6, S >> level, S >> level, C]."""
     full = cube.shape[-2]
     copies = []
     for size in _source_sizes(level, full):
@@ -113,4 +109,5 @@ def blurred(cube: torch.Tensor, level: int) -> torch.Tensor:
         copies.append(cube.flatten(-4, -2))
     texels, weights = _lobe_taps(level, full, cube.device, cube.dtype)
     size = max(1, full >> level)
-    return (weights @ torch.cat(copies, -2)[..., texels, :]).unflatten(-2, (6, size, size))
+    sums = (embedding_bag(texels, view, mode="sum", per_sample_weights=weights) for view in torch.cat(copies, -2))
+    return torch.stack(list(sums)).unflatten(-2, (6, size, size))

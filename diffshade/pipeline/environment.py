@@ -77,8 +77,8 @@ def _filtered(frame: Frame, outer: Recorder, source: Source, size: int, filter: 
         time = recorder.group("time", {"seconds": 0.0})
         shot = partial(Shot, size=(size, size), time=time, objects=scene.objects, background=scene.background, sky=sky)
         shots = (shot([eye.copy(rotation=turn)], hdr=True, cascades=False) for turn in CUBE_FACES)
-        faces = [frame.plane(CameraPass(recorder, each, Environment(recorder)).picture()) for each in shots]
-        return filter(recorder, frame.apply(cube_filters.stacked, *faces, channels=4))
+        faces = [CameraPass(recorder, each, Environment(recorder)).picture() for each in shots]
+        return filter(recorder, frame.cube(faces))
 
 
 def _harmonics(recorder: Recorder, cube: Slot) -> tuple[Slot, None]:
@@ -89,7 +89,7 @@ def _harmonics(recorder: Recorder, cube: Slot) -> tuple[Slot, None]:
 def _by_roughness(recorder: Recorder, cube: Slot) -> tuple[Slot, BoundTexture]:
     count = min(cube_filters.ROUGHEST_LEVEL, recorder.size[0].bit_length() - 1)
     blurs = (partial(cube_filters.blurred, level=level + 1) for level in range(count))
-    levels = [cube, *(recorder.frame.apply(blur, cube, channels=4) for blur in blurs)]
+    levels = [cube, *(recorder.frame.filter(blur, cube) for blur in blurs)]
     texture = recorder.frame.levels_texture(levels, recorder.size)
     return cast(Slot, texture.texels), texture
 

@@ -68,6 +68,20 @@ def _push_forward(
     return [pack(each, slot.channels) for slot, each in zip(step.writes, zip(*found, strict=True), strict=True)]
 
 
+def _map_tangents(function: Callable[..., Tensor], layouts: list[Pairs], pairs: Pairs, *tensors: Tensor) -> Tensor:
+    """A linear function of all directions at once. `tensors` are its inputs, then the tangents that are not zero."""
+    width, given, tangents = tangent_buffer("", pairs).channels, iter(tensors[len(layouts) :]), []
+    for primal, layout in zip(tensors, layouts, strict=False):
+        shape = (*primal.shape[:-1], -1)
+        if layout == pairs:
+            tangents.append(next(given).view(shape))
+            continue
+        tangents.append(primal.new_zeros(*shape[:-1], width))
+        if layout:
+            tangents[-1][..., [pairs.index(pair) for pair in layout]] = next(given).view(shape)[..., : len(layout)]
+    return function(*tangents)
+
+
 def forward_steps(steps: Sequence[Step], tangents: dict[Slot, Tangent]) -> list[Step]:
     """Steps that compute the plan and its tangents. `tangents` holds the inputs', and receives the rest."""
     extended: list[Step] = []
@@ -86,6 +100,14 @@ def forward_steps(steps: Sequence[Step], tangents: dict[Slot, Tangent]) -> list[
                 slots[name] = Slot(0)
                 extended.append(step)
             extended.append(with_kernel(step, kernel, slots))
+        elif step.linear:
+            known_layouts = [tangents[slot].pairs if slot in tangents else () for slot in step.reads]
+            pairs = tuple(sorted({pair for each in known_layouts for pair in each}))
+            tangent = tangents[step.writes[0]] = tangent_of(step.writes[0], pairs)
+            reads = [*step.reads, *(tangents[slot].slot for slot in step.reads if slot in tangents)]
+            mapped = partial(_map_tangents, step.function, known_layouts, pairs)
+            waits = any(each and each != pairs for each in known_layouts)  # for the list of columns
+            extended += [step, Call(mapped, reads, [tangent.slot], step.capturable and not waits)]
         else:
             layouts_in = {i: tangents[slot].pairs for i, slot in enumerate(step.reads) if slot in tangents}
             directions = sorted({direction for pairs in layouts_in.values() for direction, _ in pairs})

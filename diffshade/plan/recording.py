@@ -74,12 +74,13 @@ class Plan:
         channels: Sequence[int],
         differentiable: bool = True,
         capturable: bool = False,
+        linear: bool = False,
     ) -> list[Slot]:
         """The results of `function(*tensors)`, one for each entry of `channels`."""
         views = max((slot.views for slot in slots), default=1)
         active = differentiable and any(slot.active for slot in slots)
         outputs = [Slot(count, views, frozenset(range(count) if active else ())) for count in channels]
-        self.steps.append(Call(function, slots, outputs, capturable))
+        self.steps.append(Call(function, slots, outputs, capturable, linear))
         return outputs
 
     def run(self, outputs: Sequence[Slot], more_inputs: Mapping[Slot, Tensor] | None = None) -> tuple[Tensor, ...]:

@@ -71,6 +71,7 @@ class Call:
     reads: Sequence[Slot]
     writes: Sequence[Slot]
     capturable: bool = False  # known never to wait for the device, so that a CUDA graph can hold it
+    linear: bool = False  # has one result, and treats any number of channels alike, so that it maps tangents too
 
     @property
     def kernels(self) -> Sequence[ir.Kernel]:

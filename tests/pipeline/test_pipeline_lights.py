@@ -8,7 +8,19 @@ import torch
 
 import diffshade as ds
 from diffshade.pipeline.fingerprints import Fingerprint, RecentlyUsed
-from tests.support.staging import ABOVE, FRONT, assert_near, decode, draw, pixel_centres, program, quad, shader, showing
+from tests.support.staging import (
+    ABOVE,
+    FRONT,
+    assert_near,
+    decode,
+    draw,
+    flat,
+    pixel_centres,
+    program,
+    quad,
+    shader,
+    showing,
+)
 
 BASE = 'Tags { "LightMode"="ForwardBase" }'
 ADD = 'Tags { "LightMode"="ForwardAdd" } Blend One One'
@@ -299,3 +311,25 @@ def test_vertex_passes_are_told_their_number_of_lights():
     state, declarations = 'Tags { "LightMode" = "Vertex" }', "int4 unity_VertexLightParams;"
     card = quad(showing("unity_VertexLightParams", state, declarations))
     assert_near(draw(ds.Scene([card], [ds.DirectionalLight(), ds.PointLight()]), hdr=True), (2, 0, 1, 0))
+
+
+def test_derivatives_through_a_rough_probe_match_differences(setup):
+    """The probe's faces see different walls, so their tangents differ in which channels they have."""
+
+    def picture(x):
+        walls = [
+            quad(flat((x[0], 0.2, 0.3, 1)), (0, 0, 2)),
+            quad(flat((0.1, x[1], x[0], 1)), (2, 0, 0), rotation=(0, 90, 0)),
+        ]
+        mirror = quad(
+            showing("UNITY_SAMPLE_TEXCUBE_LOD(unity_SpecCube0, float3(i.uv.x, i.uv.y - 0.5, 1 - i.uv.x), 2.5)"),
+            (0, 0, -1.5),
+        )
+        scene = ds.Scene([*walls, mirror], probes=[ds.ReflectionProbe(resolution=16)])
+        return ds.render(scene, FRONT, 6, hdr=True, **setup).cpu()[..., :3].flatten()
+
+    x = torch.tensor([0.4, 0.7])
+    expected = torch.stack([picture(x + step) - picture(x) for step in torch.eye(2)], dim=1)  # it is linear in them
+    assert expected.amax(0).min() > 0.2
+    torch.testing.assert_close(torch.func.jacfwd(picture)(x), expected, atol=1e-5, rtol=1e-4)
+    torch.testing.assert_close(torch.func.grad(lambda x: picture(x).sum())(x), expected.sum(0), atol=1e-4, rtol=1e-4)
