@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 
 from diffshade import ir
@@ -21,11 +22,27 @@ from diffshade.raster.triangles import (
 ROW = ir.LANE / WIDTH
 COLUMN = ir.LANE - ROW * WIDTH
 PIXEL = screen_point(COLUMN, ROW)
+_MARGIN, _SLIVER = 0.125, 16.0  # of a triangle's height; and its length over its height
 
 
 def screen_slopes(values: Sequence[ir.Node]) -> list[list[ir.Node]]:
     """d(values)/dx and d(values)/dy, exact, for y upwards."""
     return [tangents(values, {axis: ir.ONE}) for axis in PIXEL]
+
+
+def _still_if_missed(triangle: Triangle) -> Triangle:
+    """Without its motion where the pixel lies beside a sliver, as a rasterizer that snaps vertices can have it.
+
+    Seen edge-on, a surface slides past a pixel arbitrarily fast, and snapping picks such slivers far too often.
+    """
+    edges, corners = triangle.edge_functions(*PIXEL), zip(*triangle.seen_from(*PIXEL), strict=True)
+    area = ir.total(edges)
+    beside = ir.any_of(ir.detach(edge * area) < area * area * -_MARGIN for edge in edges)
+    thin = ir.any_of(ir.detach(abs(area) * _SLIVER) < x * x + y * y for x, y in corners)
+    held = copy.copy(triangle)
+    for axis in "xyw":
+        setattr(held, axis, [ir.detach_if(beside & thin, each) for each in getattr(triangle, axis)])
+    return held
 
 
 class SurfacePoint:
@@ -36,7 +53,7 @@ class SurfacePoint:
         self.triangle = Triangle(index, batched, clip)
         self.instance = instance_at(self.triangle.owner)
         self.draw = ir.parameter("draw") + self.instance.delay
-        edges = self.triangle.edge_functions(*PIXEL)
+        edges = _still_if_missed(self.triangle).edge_functions(*PIXEL)
         area = ir.total(edges)
         scale = 1.0 / area
         # A rasterizer that snaps vertices can find a pixel just outside a sliver.

@@ -46,7 +46,9 @@ class Replay:
         needed = set(job.inputs)
         self._blocks = [index for index, slot in enumerate(blocks) if slot in needed]
         room = plan.backend.memory // _SHARE_OF_MEMORY
-        self._watch, self._captures = Watch(job, packing, blocks, self.inputs, room), Captures(job, room)
+        self._watch = Watch(job, packing, blocks, self.inputs, room)
+        on_one_device = all(each.device == frame.device for each in sources[packing.on_host :])
+        self._captures = Captures(job, room if on_one_device else 0)
         saved = set(job.saved)
         self._saved = [self.copied + index for index, slot in enumerate(self.inputs) if slot in saved]
 

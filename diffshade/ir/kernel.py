@@ -29,6 +29,11 @@ def writes_of(effects: Iterable[Effect]) -> Iterator[Write]:
             yield from writes_of(effect.effects)
 
 
+def _is_detached_somewhere(node: Node) -> bool:
+    """Whether it is from `detach_if`."""
+    return node.op == "select" and node.args[1].op == "detach" and node.args[1].args[0] is node.args[2]
+
+
 @dataclass(frozen=True, eq=False)
 class Kernel:
     """Effects run once for each (batch, lane). A kernel never loads a buffer that it writes.
@@ -57,6 +62,7 @@ class Kernel:
         """The effects as a back end runs them: forked, and without the marks that only derivatives read."""
         known = {node: ops.ZERO for node in self.nodes if node.op == "variation"}
         aliases = {node: node.args[0] for node in self.nodes if node.op == "sliding"}
+        aliases |= {node: node.args[2] for node in self.nodes if _is_detached_somewhere(node)}
         sums = any(write.kind == "add" and write.row is ops.BATCH for write in self.writes)
         if self.fork is None or not sums or self.fork not in set(self.nodes) or self.fork.is_constant:
             rewrite = walk.Rewriter(known=known, aliases=aliases)

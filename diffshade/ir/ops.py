@@ -309,6 +309,11 @@ def detach(x: Node) -> Node:
     return x if x.op in ("const", "detach") or x.type is not Type.FLOAT else intern("detach", x.type, (x,))
 
 
+def detach_if(condition: Node, x: Node) -> Node:
+    """`x`, with no derivative where `condition` holds. Only derivatives compute that condition."""
+    return select(condition, detach(x), x)
+
+
 def variation(x: Node) -> Node:
     """Zero, with the derivative of `x`. It is removed, with all that only it needs, before a kernel runs."""
     return ZERO if x.op in ("const", "detach") else x if x.op == "variation" else intern("variation", x.type, (x,))

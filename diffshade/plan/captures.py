@@ -101,7 +101,7 @@ class Captures:
             both = [*steps, *self._job.backward_steps]
             size = _size({slot for step in both for slot in step.writes} | {*self._job.seeds})
             suits = size <= self._room and _size(self._job.outputs) <= _MOST_COPIED
-            if (runs := plain_runs(backend, both)) < 0 or not suits or any(t.device != backend.device for t in tensors):
+            if (runs := plain_runs(backend, both)) < 0 or not suits:
                 self._capture, self._key = None, key
             elif self._repeats >= runs:
                 self._capture, self._key = None, None

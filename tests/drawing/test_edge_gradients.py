@@ -93,3 +93,22 @@ def test_a_contour_is_found_in_the_last_draw_that_has_a_number(setup, monkeypatc
     camera = scenes.ds.Camera.orthographic(eye=(0, 0, -2), target=(0, 0, 0), size=1)
     scenes.ds.render(scene, camera, (24, 24), **setup)[..., 0].mean().backward()
     assert float(p.grad) == pytest.approx(torch.pi / 8, rel=0.02)
+
+
+def test_a_pixel_beside_a_sliver_does_not_race_along_it(monkeypatch):
+    """A triangle 0.004 pixels high ends 0.004 short of a row of centres, as snapping would have it cover them."""
+    rasterize = builtin.rasterize
+
+    def covering(backend, coverage, arguments, room):
+        clip = arguments["clip"] + torch.tensor([0, -0.0015, 0, 0])
+        return rasterize(backend, coverage, arguments | {"clip": clip}, room)
+
+    monkeypatch.setattr(builtin, "rasterize", covering)
+    pipeline.reuse._kept.clear()
+    lift, low = torch.tensor(0.0, requires_grad=True), 0.125 + 0.001
+    corners = [[-3, low, 0], [0, low + 0.001, 0], [3, low, 0]]
+    sliver = scenes.ds.Mesh(corners, [[0, 1, 2]], uv=[[0, 0], [0, 1], [0, 0]])
+    scene = scenes.ds.Scene([scenes.thing(sliver, "return uv.y + 2;", position=(0, lift, 0))])
+    camera = scenes.ds.Camera.orthographic(eye=(0, 0, -2), target=(0, 0, 0), size=1)
+    row = scenes.ds.render(scene, camera, 8, hdr=True, jumps=False, device="cpu")[0, 3, :, 0]
+    assert row.min() > 0.9 and torch.autograd.grad(row.sum(), lift)[0] == 0
