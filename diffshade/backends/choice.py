@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 
 import torch
 
@@ -12,6 +13,7 @@ from diffshade.backends.interpreter import TorchBackend
 from diffshade.errors import DiffshadeError, suggestion
 
 BACKENDS = ("auto", "torch", "fused")
+_report_slow_path = functools.cache(logging.getLogger(__name__).warning)  # once for each reason
 
 
 def resolve_device(name: str | torch.device) -> torch.device:
@@ -66,4 +68,6 @@ def get_backend(name: str = "auto", device: str | torch.device = "cpu", dtype: t
             return fused
         if name == "fused":
             raise DiffshadeError(f"the fused back end is not available on {device}: {fused}")
+        if dtype is torch.float32:
+            _report_slow_path(f"running on the torch back end, which is many times slower than fused kernels: {fused}")
     return _interpreter(device)

@@ -73,10 +73,11 @@ def test_processes_race_for_the_same_entries(folder):
 
 
 @pytest.mark.parametrize(("compiler", "message"), [("no-such-compiler", "needs a C compiler"), ("false", "could not")])
-def test_without_a_working_compiler_auto_takes_torch_and_fused_says_why(monkeypatch, compiler, message):
+def test_without_a_working_compiler_auto_takes_torch_and_fused_says_why(monkeypatch, caplog, compiler, message):
     monkeypatch.setenv("CC", compiler)
     monkeypatch.setattr(choice, "_fused", functools.cache(choice._fused.__wrapped__))
     assert choice.get_backend("auto").name == "torch"
     assert_near(draw([quad(flat((0.2, 0.4, 0.6, 1)))], size=(3, 3), backend="auto"), (0.2, 0.4, 0.6, 1))
+    assert [message in each for each in caplog.messages] == [True]
     with pytest.raises(ds.DiffshadeError, match=message):
         choice.get_backend("fused")
