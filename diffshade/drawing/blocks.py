@@ -44,6 +44,12 @@ def rows_in_view(slot: Slot) -> int:
     return slot.shape[0] // (slot.views * slot.channels)
 
 
+def by_blocks(blocks: Sequence[Slot], table: np.ndarray) -> list[tuple[Slot, np.ndarray]]:
+    """Each block's part [rows, channels] of something that is laid out like their table."""
+    parts = np.split(table, np.cumsum([slot.shape[0] for slot in blocks[:-1]]))
+    return [(slot, part.reshape(-1, slot.channels)) for slot, part in zip(blocks, parts, strict=True)]
+
+
 def reader(buffers: Mapping[str, tuple[str, Layout]], stacked: Container[str] = ()) -> Reader:
     """Reads blocks by name. `buffers` gives each one's buffer and layout; `stacked` ones have a row for each lane."""
 

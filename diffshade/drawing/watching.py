@@ -12,7 +12,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from torch import Tensor
 
-from diffshade.drawing.blocks import Packing
+from diffshade.drawing.blocks import Packing, by_blocks
 from diffshade.drawing.uploads import content_mark
 from diffshade.plan import Slot
 from diffshade.plan.autograd import Job
@@ -50,7 +50,7 @@ class Watch:
     def _has_news(self, numbers: np.ndarray, tensors: Sequence[Tensor], stream: int) -> bool:
         marks = {i: content_mark(tensors[i]) for i in self._marks}
         if self._numbers is None:
-            active = [own[:, list(slot.active)].ravel() for slot, own in self._by_block(self._index)]
+            active = [own[:, list(slot.active)].ravel() for slot, own in by_blocks(self._blocks, self._index)]
             self._still = np.setdiff1d(np.arange(len(self._index), len(numbers)), np.concatenate(active))
             self._marks = {i: mark for i, mark in marks.items() if mark is not None}
         else:
@@ -64,13 +64,8 @@ class Watch:
 
     def _changing(self) -> Changes:
         changing = every_channel(slot for i, slot in enumerate(self._inputs) if i not in self._marks)
-        moved = self._by_block((self._index >= len(self._index)) & ~np.isin(self._index, self._still))
+        moved = by_blocks(self._blocks, (self._index >= len(self._index)) & ~np.isin(self._index, self._still))
         return changing | {slot: frozenset(own.nonzero()[1].tolist()) for slot, own in moved if own.any()}
-
-    def _by_block(self, table: np.ndarray) -> list[tuple[Slot, np.ndarray]]:
-        """Each block's part [rows, channels] of something that is laid out like the table."""
-        parts = np.split(table, np.cumsum([slot.shape[0] for slot in self._blocks[:-1]]))
-        return [(slot, part.reshape(-1, slot.channels)) for slot, part in zip(self._blocks, parts, strict=True)]
 
     def _build(self) -> Shortcut | None:
         shortcut = self._job.shortcut(self._changing())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -19,24 +19,11 @@ from diffshade.plan.schedule import Schedule
 from diffshade.plan.shortcuts import Shortcut
 from diffshade.plan.steps import Slot, Step, aligned, prune
 
-
-class Operation(Protocol):
-    """Computes outside autograd. Its first `copied` inputs are never among the tensors that it saves."""
-
-    @property
-    def copied(self) -> int: ...
-
-    def forward(self, inputs: Sequence[Any], /) -> tuple[tuple[Tensor, ...], list[Tensor]]:
-        """The outputs, and what to save for `backward`."""
-
-    def backward(self, *saved_and_seeds: Tensor) -> tuple[Tensor | None, ...]:
-        """The gradient of each input."""
+Backward: TypeAlias = Callable[..., tuple[Tensor | None, ...]]  # from what was saved, then the seeds, to gradients
 
 
 class Job:
     """A plan split into what runs now and what runs in `backward`. It holds no tensors, so it can run again."""
-
-    copied = 0
 
     def __init__(
         self,
@@ -151,20 +138,19 @@ class _Reverse(torch.autograd.Function):
     """For plain reverse mode. A function with `setup_context` costs several times as much to call."""
 
     @staticmethod
-    def forward(ctx: Any, operation: Operation, *inputs: Tensor) -> Any:
-        outputs, saved = operation.forward(inputs)
-        ctx.operation, ctx.copied = operation, inputs[: operation.copied]
+    def forward(ctx: Any, run: tuple[tuple[Tensor, ...], list[Tensor], Backward, int], *inputs: Tensor) -> Any:
+        outputs, saved, ctx.backward_steps, copied = run
+        ctx.copied = inputs[:copied]
         ctx.save_for_backward(*saved)
         return outputs
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:
-        tensors, backward = (*ctx.saved_tensors, *gradients), ctx.operation.backward
+        tensors, backward = (*ctx.saved_tensors, *gradients), ctx.backward_steps
         if not torch.is_grad_enabled() and not is_transformed():
             return None, *backward(*tensors)
         # The copied inputs go along so that a second derivative by them is refused, and not zero.
-        copied = [each for each in ctx.copied if isinstance(each, Tensor)]
-        return None, *_Derivative.apply(lambda *given: backward(*given[: len(tensors)]), *tensors, *copied)
+        return None, *_Derivative.apply(lambda *given: backward(*given[: len(tensors)]), *tensors, *ctx.copied)
 
 
 @dataclass
@@ -200,9 +186,14 @@ class _Transformed(torch.autograd.Function):
         return _Derivative.apply(ctx.job.tangents, *ctx.saved_tensors, *seeds)
 
 
-def apply(operation: Operation, inputs: Sequence[Any]) -> tuple[Tensor, ...]:
-    """The outputs of `operation`, with derivatives in reverse mode."""
-    return _Reverse.apply(operation, *inputs)
+def attached(
+    outputs: tuple[Tensor, ...], saved: list[Tensor], backward: Backward, inputs: Sequence[Tensor], copied: int = 0
+) -> tuple[Tensor, ...]:
+    """`outputs`, which were computed outside autograd, with derivatives by `inputs` in reverse mode.
+
+    Of the first `copied` inputs, only copies can be among the `saved`.
+    """
+    return _Reverse.apply((outputs, saved, backward, copied), *inputs)
 
 
 def run(
@@ -213,4 +204,8 @@ def run(
     tensors = [inputs[slot] for slot in job.inputs]
     if not any(slot.active for slot in inputs) and not is_transformed():
         return job.forward(tensors)[0]
-    return _Transformed.apply(_Run(job), *tensors) if is_transformed() else apply(job, tensors)
+    if is_transformed():
+        return _Transformed.apply(_Run(job), *tensors)
+    with torch.no_grad():
+        results, saved = job.forward(tensors)
+    return attached(results, saved, job.backward, tensors)
