@@ -45,6 +45,22 @@ def _capturing(graph: torch.cuda.CUDAGraph, device: torch.device, pool: Any) -> 
             yield
 
 
+class Alarm:
+    """A flag that a graph raises midway. The host waits only for that point, and the GPU goes on meanwhile."""
+
+    def __init__(self) -> None:
+        self._flag = torch.zeros((), dtype=torch.bool, device="cpu", pin_memory=True)
+        self._passed = torch.cuda.Event(external=True)
+
+    def ring_if(self, condition: torch.Tensor) -> None:
+        self._flag.copy_(condition, non_blocking=True)
+        self._passed.record()
+
+    def has_rung(self) -> bool:
+        self._passed.synchronize()
+        return bool(self._flag)
+
+
 class Graph(Generic[T]):
     """All that `run` launches, which includes `steps`. Each replay overwrites the tensors of `results`.
 
@@ -53,17 +69,18 @@ class Graph(Generic[T]):
 
     def __init__(self, run: Callable[[], T], steps: Sequence[Step], backend: Backend, pool: Any = None) -> None:
         self._graph, self._backend = torch.cuda.CUDAGraph(), backend
+        functions = [step.function for step in steps if isinstance(step, Call)]
+        with torch.inference_mode(False):
+            self._alarms = [alarm for each in functions if hasattr(each, "new_alarm") and (alarm := each.new_alarm())]
         with _capturing(self._graph, backend.device, pool):
             self.results = run()
         self.pool = self._graph.pool()
         self._has_loops = any(kernel.has_user_loops for step in steps for kernel in step.kernels)
-        flags = (getattr(step.function, "overflow", None) for step in steps if isinstance(step, Call))
-        self._overflows = [flag for flag in flags if flag is not None]
 
     def replay(self) -> bool:
-        """False if the results are wrong, since a call's `overflow` flag says that it outgrew what was captured."""
+        """False if the results are wrong, since a call's `new_alarm()` says that it outgrew what was captured."""
         self._graph.replay()
-        if any(self._overflows):
+        if any(alarm.has_rung() for alarm in self._alarms):
             return False
         if self._has_loops:
             self._backend.loops_ran = True

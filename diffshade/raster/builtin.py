@@ -10,10 +10,12 @@ from torch import Tensor
 from diffshade import ir
 from diffshade.backends import Backend
 from diffshade.errors import DiffshadeError
+from diffshade.plan.graphs import Alarm
 from diffshade.raster import kernels
 from diffshade.raster.results import NO_KEY, Coverage, Winner
 
 _FEW_LAYERS = 32  # up to here a pixel sorts its list in one launch
+_SHALLOW, _TEAM_BITS = 16, 3  # with more layers than that, 8 threads share a pixel
 
 
 def kernels_for(coverage: Coverage) -> list[ir.Kernel]:
@@ -32,7 +34,7 @@ class Room:
 
     def __init__(self) -> None:
         self.length, self.deepest = 0, 0  # in all, and in one pixel
-        self.overflow: Tensor | None = None  # of the latest replay
+        self.alarm: Alarm | None = None  # of the graph that is being captured
 
 
 def rasterize(backend: Backend, coverage: Coverage, arguments: dict[str, Any], room: Room) -> list[Tensor]:
@@ -57,11 +59,14 @@ def rasterize(backend: Backend, coverage: Coverage, arguments: dict[str, Any], r
     backend.launch(covers[0], views, threads, arguments)
     starts = counts.cumsum(0, dtype=torch.int32)
     if starts.is_cuda and torch.cuda.is_current_stream_capturing():
-        total, deepest = room.length + room.length // 4 + 1024, _FEW_LAYERS
-        room.overflow = starts[-1] > total
-        if room.deepest > _FEW_LAYERS:
-            deepest = min(2 * room.deepest, ir.LOOP_LIMIT)
-            room.overflow |= counts.max() > deepest
+        if room.alarm is None:
+            raise DiffshadeError("a blended or clipped draw cannot be part of your own CUDA graph: its size varies")
+        total, deepest = room.length + room.length // 4 + 1024, max(room.deepest, 2)
+        overflows = starts[-1] > total
+        if deepest > _FEW_LAYERS:  # else one round sorts lists of any length
+            deepest = min(2 * deepest, ir.LOOP_LIMIT)
+            overflows |= counts.max() > deepest
+        room.alarm.ring_if(overflows)
         starts.clamp_(0, total)
     else:
         total, deepest = torch.stack([starts[-1], counts.max()]).tolist()
@@ -81,10 +86,14 @@ def sorted_lists(backend: Backend, views: int, starts: Tensor, layers: Tensor, d
     """`layers` with each pixel's list, of at most `deepest` triangles, in rising order. It may be overwritten."""
     if deepest < 2:
         return layers
-    kernel = kernels.sort_layers() if deepest <= _FEW_LAYERS else kernels.merge_layers()
-    spare = torch.zeros_like(layers)
-    for doubling in range(1 if deepest <= _FEW_LAYERS else (deepest - 1).bit_length()):
+    pixels, spare = (len(starts) - 1) // views, torch.zeros_like(layers)
+    # A GPU needs neighbouring threads to read neighbouring entries.
+    shares = backend.name == "fused" and starts.is_cuda and deepest > _SHALLOW and pixels << _TEAM_BITS < 2**30
+    rounds = [(kernels.sort_layers(), _FEW_LAYERS if deepest > _FEW_LAYERS else ir.LOOP_LIMIT + 1)]
+    rounds += [(kernels.merge_layers(), _FEW_LAYERS << i) for i in range(((deepest - 1) // _FEW_LAYERS).bit_length())]
+    for kernel, stretch in rounds:
+        sizes = {"pixels": pixels, "team_bits": _TEAM_BITS * shares, "stretch": stretch}
         lists = {"starts": starts, "unsorted": layers, "layers": spare}
-        backend.launch(kernel, views, (len(starts) - 1) // views, {**lists, "sorted_length": 1 << doubling})
+        backend.launch(kernel, views, pixels << sizes["team_bits"], {**lists, **sizes})
         layers, spare = spare, layers
     return layers

@@ -13,6 +13,7 @@ from torch import Tensor
 from diffshade import ir
 from diffshade.backends import Backend
 from diffshade.errors import DiffshadeError, suggestion
+from diffshade.plan.graphs import Alarm
 from diffshade.raster import builtin, nvidia
 from diffshade.raster.results import Coverage, Winner
 
@@ -70,10 +71,10 @@ class Rasterization:
     def waits_for_device(self) -> bool:
         return self._module is nvidia
 
-    @property
-    def overflow(self) -> Tensor | None:
-        """Whether the last replay of a CUDA graph had too little room, so that its results are wrong."""
-        return self.room.overflow
+    def new_alarm(self) -> Alarm | None:
+        """For a CUDA graph that is about to be captured: rings when a replay has too little room."""
+        self.room.alarm = Alarm() if self.coverage.winner is Winner.ALL else None
+        return self.room.alarm
 
     def __call__(self, clip: Tensor, triangles: Tensor, mirrored: Tensor, owners: Tensor | None = None) -> list[Tensor]:
         arguments = {

@@ -17,6 +17,7 @@ from diffshade.raster.triangles import EDGES, HALF_HEIGHT, HALF_WIDTH, HEIGHT, W
 _RUN_BITS = 5  # a run is up to 32 pixels of one row
 _SLACK = 1 / 64  # in pixels: the box must not lose a centre to rounding
 TRIANGLE_COUNT = ir.parameter("triangle_count")
+_STRETCH = ir.parameter("stretch")
 BOXES = ir.Buffer("boxes", 4, ir.Type.INT)  # left, top, right + 1, and 1 if clockwise
 RUNS = ir.Buffer("runs", 1, ir.Type.INT)  # from row 1 on: runs for each triangle, then their running total
 COUNTS = ir.Buffer("counts", 1, ir.Type.INT)
@@ -116,31 +117,47 @@ def cover(coverage: Coverage, task: Literal["win", "count", "list"]) -> ir.Kerne
     return ir.Kernel(f"cover_{task}", [walk], lanes=_runs_before(TRIANGLE_COUNT), exact=True)
 
 
+class _Fragments:
+    """A loop over a pixel's list, which 2**team_bits threads share. The list is cut into stretches of one length."""
+
+    def __init__(self) -> None:
+        bits = ir.parameter("team_bits")
+        pixel = ir.BATCH * ir.parameter("pixels") + (ir.LANE >> bits)
+        self.start, self.end = ir.load(STARTS, pixel), ir.load(STARTS, pixel + 1)
+        self.loop = ir.Loop()
+        self.place = self.loop.carry(self.start + (ir.LANE & ((ir.const(1) << bits) - 1)))
+        self.loop.condition, self.place.next = self.place < self.end, self.place + (ir.const(1) << bits)
+        self.triangle = ir.load(UNSORTED, self.place)
+
+    def stretch(self, length: ir.Node) -> ir.Node:
+        """Where this fragment's stretch begins. `length` is a power of two."""
+        return self.place - ((self.place - self.start) & (length - 1))
+
+    def moved(self, name: str, place: ir.Node) -> ir.Kernel:
+        self.loop.effects = [ir.store(LAYERS, [self.triangle], place)]
+        return ir.Kernel(name, [self.loop])
+
+
 @functools.cache
 def sort_layers() -> ir.Kernel:
-    """Puts each of a pixel's few triangles in its place, by counting the smaller ones."""
-    start, end = ir.load(STARTS, ir.THREAD), ir.load(STARTS, ir.THREAD + 1)
-    each, others = ir.Loop(), ir.Loop()
-    i, j, place = each.carry(start), others.carry(start), others.carry(start)
-    each.condition, others.condition = i < end, j < end
-    i.next, j.next = i + 1, j + 1
-    place.next = place + ir.cast(ir.load(UNSORTED, j) < ir.load(UNSORTED, i), ir.Type.INT)
-    each.effects = [ir.store(LAYERS, [ir.load(UNSORTED, i)], others.result(place))]
-    return ir.Kernel("sort_layers", [each])
+    """Puts each triangle in its place within its stretch, by counting the smaller ones."""
+    each, others = _Fragments(), ir.Loop()
+    first = each.stretch(_STRETCH)
+    other, place = others.carry(first), others.carry(first)
+    others.condition, other.next = other < ir.minimum(first + _STRETCH, each.end), other + 1
+    place.next = place + ir.cast(ir.load(UNSORTED, other) < each.triangle, ir.Type.INT)
+    return each.moved("sort_layers", others.result(place))
 
 
 @functools.cache
 def merge_layers() -> ir.Kernel:
-    """One round of a merge sort: joins each two sorted stretches of a pixel's triangles."""
-    start, end, length = ir.load(STARTS, ir.THREAD), ir.load(STARTS, ir.THREAD + 1), ir.parameter("sorted_length")
-    each = ir.Loop()
-    place, following = each.carry(start), each.carry(start)
-    first = place - ((place - start) & (length * 2 - 1))
-    middle, last = ir.minimum(first + length, end), ir.minimum(first + length * 2, end)
-    left = ir.select(ir.equal(place, first), first, following)
-    right = middle + (place - left)
-    a, b = ir.load(UNSORTED, left), ir.load(UNSORTED, right)
-    takes_left = (left < middle) & ((right >= last) | (a < b))
-    each.condition, place.next, following.next = place < end, place + 1, left + ir.cast(takes_left, ir.Type.INT)
-    each.effects = [ir.store(LAYERS, [ir.select(takes_left, a, b)], place)]
-    return ir.Kernel("merge_layers", [each])
+    """Joins each two sorted stretches. A triangle finds the smaller ones of the other stretch by bisection."""
+    each, search = _Fragments(), ir.Loop()
+    own, both = each.stretch(_STRETCH), each.stretch(_STRETCH * 2)
+    other = ir.minimum(ir.select(ir.equal(own, both), both + _STRETCH, both), each.end)
+    low, high = search.carry(other), search.carry(ir.minimum(other + _STRETCH, each.end))
+    middle = low + ((high - low) >> 1)
+    smaller = ir.load(UNSORTED, middle) < each.triangle
+    search.condition = low < high
+    low.next, high.next = ir.select(smaller, middle + 1, low), ir.select(smaller, high, middle)
+    return each.moved("merge_layers", both + (each.place - own) + (search.result(low) - other))

@@ -88,7 +88,7 @@ def test_layers_come_in_triangle_order(setup, count):
     assert (winners(setup, screens(depths), (3, 35)) == last_nearest).all()
 
 
-@pytest.mark.parametrize("deepest", [5, 33, 64, 100])
+@pytest.mark.parametrize("deepest", [5, 32, 33, 64, 65, 140])
 def test_shuffled_lists_are_sorted(backend, deepest):
     draws = torch.Generator().manual_seed(deepest)
     lists = [torch.randperm(1000, generator=draws)[:length].int() for length in range(deepest + 1)]
