@@ -97,7 +97,7 @@ def grown(respect: str, options: argparse.Namespace) -> Work:
     scene = effect.scene.copy(lights=[ds.PointLight(position=(i / 9, 2, -2)) for i in range(count["lights"])])
     if respect.endswith("layers"):
         mesh, layers = ds.Mesh.sphere(), range(count["layers"])
-        vertices = torch.cat([mesh.vertices * (2 + layer / 99) for layer in layers])
+        vertices = torch.cat([mesh.vertices * (2 + layer / len(layers) / 25) for layer in layers])
         triangles = torch.cat([mesh.triangles + layer * len(mesh.vertices) for layer in layers])
         glass = ds.Material("Sprites/Default", _Color=(0.8, 0.6, 0.4, 0.2))
         scene = scene.copy(objects=[ds.Object(ds.Mesh(vertices, triangles), glass)])
