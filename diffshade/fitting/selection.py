@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.nn import functional
 
 from diffshade import ir
 from diffshade.custom import WEIGHTS, PythonShader
@@ -249,11 +248,10 @@ def _texture(place: Place, parameter: Parameter, value: Any, declared: Property 
         raise DiffshadeError(f"'{place.label}' cannot be fitted: give the material a texture to start from")
     data = value.data.detach()
     if size:
-        height, width, channels = data.shape[-3:]
-        shape = [max(1, round(side * size / max(height, width))) for side in (height, width)]
-        planes = data.reshape(-1, height, width, channels).permute(0, 3, 1, 2)
-        planes = functional.interpolate(planes.float(), shape, mode="bilinear", antialias=True)
-        data = planes.permute(0, 2, 3, 1).reshape(*data.shape[:-3], *shape, channels).contiguous()
+        from diffshade.io.textures import scaled_to  # it brings the image and YAML libraries along
+
+        sides = data.shape[-3:-1]
+        data = scaled_to(data.float(), [max(1, round(side * size / max(sides))) for side in sides]).contiguous()
     unbounded = float(data.max()) > 1.001 or bool(declared and "hdr" in declared.attributes)
     dense = _dense(place, parameter, data, min(0.0, float(data.min())), math.inf if unbounded else 1.0, 1.0)
     dense.texture = value

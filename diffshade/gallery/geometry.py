@@ -7,14 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from diffshade.io.polygons import unit
 from diffshade.scene import Mesh
 from diffshade.scene.primitives import CUBE_FACES, grid
 
 _FIELDS = ("vertices", "normals", "tangents", "uv", "colors")
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
 def xyz(x: Any, y: Any, z: Any) -> np.ndarray:

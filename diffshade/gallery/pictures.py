@@ -7,9 +7,10 @@ from functools import cache
 import numpy as np
 from PIL import Image, ImageDraw
 
-from diffshade.gallery.geometry import unit, xyz
+from diffshade.gallery.geometry import unit
 from diffshade.gallery.palette import BLUE, CREAM, INK
 from diffshade.gallery.patterns import cells, coordinates, mix, noise, ramp, smoothstep, texture, with_alpha
+from diffshade.io.cube_maps import face_directions
 from diffshade.scene import Texture
 
 
@@ -126,16 +127,10 @@ def dusk() -> Texture:
     return _clamped(mix(picture, (0.2, 0.11, 0.2), smoothstep(0.002, -0.002, v - 0.13 + 0.35 * (u - 0.5) ** 2)))
 
 
-def _cube_directions(size: int) -> np.ndarray:
-    """The direction [6, size, size, 3] of each texel of a cube map."""
-    s, t = (2 * part - 1 for part in coordinates(size))
-    return unit(np.array([xyz(1, t, -s), xyz(-1, t, s), xyz(s, 1, -t), xyz(s, -1, t), xyz(s, t, 1), xyz(-s, t, -1)]))
-
-
 @cache
 def softboxes() -> Texture:
     """A photographer's studio as a linear HDR cube map."""
-    direction = _cube_directions(64)
+    direction = face_directions(64).double().numpy()
     light = ramp(
         direction[..., 1],
         {
@@ -160,7 +155,7 @@ def softboxes() -> Texture:
 @cache
 def sunset() -> Texture:
     """Hills under an evening sky, as a cube map."""
-    x, y, z = np.moveaxis(_cube_directions(128), -1, 0)
+    x, y, z = np.moveaxis(face_directions(128).double().numpy(), -1, 0)
     sky = ramp(y, {0: (1, 0.85, 0.55), 0.15: (1, 0.56, 0.45), 0.45: (0.45, 0.5, 0.85), 1: (0.75, 0.9, 1)})
     land = ramp(y, {-1: (0.8, 0.68, 0.8), -0.35: (0.45, 0.32, 0.52), 0: (0.1, 0.07, 0.2)})
     around = np.arctan2(x, z)

@@ -107,6 +107,13 @@ def _folders(search: _Search) -> Iterator[tuple[Path, bool]]:
     yield from ((root, False) for root in search.roots)
 
 
+def locate(name: str, chain: Sequence[Path], include_dirs: Sequence[Path]) -> Path | None:
+    """The file that `chain[0]`, which the later ones included, means by `name`. Our own includes are not sought."""
+    files = tuple([(str(each), False) for each in chain or [Path("unsaved")]])
+    found = _candidates(_Search(name.replace("\\", "/"), files, tuple(include_dirs), None))
+    return next((path.resolve() for path, _ in found if path), None)
+
+
 def _read(search: _Search) -> tuple[Source, bool] | str | None:
     """The file and whether it is library code; or why it cannot be read; or None if there is none."""
     for path, library in _candidates(search):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+from functools import partial
 from pathlib import Path
 
-from diffshade.hlsl.includes import find_file
+from diffshade.hlsl.includes import locate
 from diffshade.io.files import read_bytes
 from diffshade.shaderlab import Shader
 
@@ -18,27 +19,21 @@ def shader_files(shader: Shader) -> dict[str, bytes]:
     main = shader.path.name if shader.path else re.sub(r"[^\w -]", "_", shader.name.rpartition("/")[2]) + ".shader"
     files: dict[str, bytes] = {}
     names: dict[Path, str] = {}
-    pending = [(main, shader.path)]
+    pending: list[tuple[str, tuple[Path, ...]]] = [(main, (shader.path,) if shader.path else ())]  # with includers
 
-    def redirect(line: re.Match[bytes], includer: Path | None) -> bytes:
-        found = _included(os.fsdecode(line[2]), includer, shader)
+    def redirect(line: re.Match[bytes], chain: tuple[Path, ...]) -> bytes:
+        found = locate(os.fsdecode(line[2]), chain, shader.include_paths)
         if found is None:
             return line[0]
         if found not in names:
             clash = found.name.lower() in (name.lower() for name in names.values())
             names[found] = f"{found.stem}_{len(names)}{found.suffix}" if clash else found.name
-            pending.append((names[found], found))
+            pending.append((names[found], (found, *chain)))
         return line[1] + os.fsencode(names[found])
 
     while pending:
-        name, path = pending.pop(0)
+        name, chain = pending.pop(0)
+        path = chain[0] if chain else None
         content = read_bytes(path) if path and (name != main or path.is_file()) else shader.text.encode()
-        files[name] = _INCLUDE.sub(lambda line, path=path: redirect(line, path), content)  # type: ignore[misc]
+        files[name] = _INCLUDE.sub(partial(redirect, chain=chain), content)
     return files
-
-
-def _included(name: str, includer: Path | None, shader: Shader) -> Path | None:
-    """The user's file that an include line names; None for one of Unity's."""
-    above = shader.path.absolute().parents if shader.path else []
-    folders = [*([includer.parent] if includer else []), *above[:1], *shader.include_paths, *above[1:]]
-    return next((path.resolve() for folder in folders if (path := find_file(folder, name.replace("\\", "/")))), None)

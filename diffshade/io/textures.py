@@ -120,8 +120,11 @@ def _resized(pixels: torch.Tensor, rounding: int, largest: int) -> torch.Tensor:
         threshold = {1: 0.75, 2: 0, 3: 1}[rounding]
         size = [power if side >= threshold * power else power // 2 for side, power in zip(size, up, strict=True)]
     size = [max(round(side * min(largest / max(size), 1)), 1) for side in size]
-    if size == original:
-        return pixels
+    return pixels if size == original else scaled_to(pixels, size)
+
+
+def scaled_to(pixels: torch.Tensor, size: list[int]) -> torch.Tensor:
+    """[..., H, W, C] filtered to a height and width."""
     planes = pixels.reshape(-1, *pixels.shape[-3:]).permute(0, 3, 1, 2)
     scaled = interpolate(planes, size, mode="bilinear", antialias=True).permute(0, 2, 3, 1)
     return scaled.reshape(*pixels.shape[:-3], *scaled.shape[1:])
