@@ -22,7 +22,7 @@ def milliseconds(step, seconds=0.08):
         synchronize()
         return (time.perf_counter() - start) / count
 
-    run(25 if torch.cuda.is_available() else 1)
+    run(25 if torch.cuda.is_available() else 6)
     count = max(1, round(seconds / run(1)))
     return 1000 * statistics.median(run(count) for _ in range(5))
 
