@@ -109,10 +109,11 @@ class TextureCode:
     def __init__(self, name: str, sampler: Sampler, owner: ir.Node | None = None) -> None:
         self.name, self.sampler = name, sampler
         self.buffer = ir.Buffer(name, sampler.channels)
-        place = [ir.BATCH * ir.parameter(step_of(name)), *(ir.parameter(f"{name}.{each}") for each in _MEASURES)]
-        place.append(ir.const(0))
         if sampler.joined and owner is not None:
             place = ir.load_row(ir.Buffer(f"{name}.places", 8, _INT), owner)
+        else:
+            measures = [ir.parameter(f"{name}.{each}") for each in _MEASURES]
+            place = [ir.BATCH * ir.parameter(step_of(name)), *measures, ir.const(0)]
         first, *size, self._last_level, self._first_level = place[:6]
         self._base = _Level(first, size)
 

@@ -159,7 +159,7 @@ def _finite(values: Array) -> Array:
 
 
 def _clip(values: Array, low: Array | float, high: Array | float) -> Array:
-    """`np.clip` takes three times as long, and a step's time on a GPU is mostly spent here on the host."""
+    """`np.clip` takes about twice as long on so few numbers, and on a GPU most of a step is the host's."""
     return np.minimum(np.maximum(values, low), high)
 
 

@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 from PIL import Image, ImageDraw
 
-from diffshade.gallery.geometry import unit
 from diffshade.gallery.palette import BLUE, CREAM, INK
 from diffshade.gallery.patterns import cells, coordinates, mix, noise, ramp, smoothstep, texture, with_alpha
 from diffshade.io.cube_maps import face_directions
+from diffshade.io.polygons import unit
 from diffshade.scene import Texture
 
 

@@ -202,10 +202,10 @@ def run(
     """The tensors of `outputs`, differentiable with respect to `inputs`."""
     job = Job(steps, inputs, outputs, backend, dtype)
     tensors = [inputs[slot] for slot in job.inputs]
-    if not any(slot.active for slot in inputs) and not is_transformed():
-        return job.forward(tensors)[0]
     if is_transformed():
         return _Transformed.apply(_Run(job), *tensors)
+    if not any(slot.active for slot in inputs):
+        return job.forward(tensors)[0]
     with torch.no_grad():
         results, saved = job.forward(tensors)
     return attached(results, saved, job.backward, tensors)

@@ -6,7 +6,6 @@ only calls whose tensors lie where they did, and only one at a time; any other c
 
 from __future__ import annotations
 
-import math
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Sequence
@@ -17,15 +16,11 @@ from torch import Tensor
 
 from diffshade.plan.autograd import Job
 from diffshade.plan.graphs import Graph, plain_runs
-from diffshade.plan.steps import Step
+from diffshade.plan.steps import Step, bytes_of
 
 Forward = Callable[[Tensor], tuple[Sequence[Tensor], Sequence[Tensor]]]  # from the upload: outputs, and what is saved
 Backward = Callable[..., Sequence[Tensor | None]]  # from what was saved and the seeds: gradients
 _MOST_COPIED = 1 << 27  # bytes of outputs. Beyond, copying them and their gradients costs more than a graph saves
-
-
-def _size(slots: Any) -> int:
-    return sum(4 * math.prod((slot.like or slot).shape) for slot in slots)
 
 
 class Capture:
@@ -99,8 +94,8 @@ class Captures:
             if self._repeats < self._patience or not self.has_run_backward:
                 return None
             both = [*steps, *self._job.backward_steps]
-            size = _size({slot for step in both for slot in step.writes} | {*self._job.seeds})
-            suits = size <= self._room and _size(self._job.outputs) <= _MOST_COPIED
+            size = bytes_of({slot for step in both for slot in step.writes} | {*self._job.seeds})
+            suits = size <= self._room and bytes_of(self._job.outputs) <= _MOST_COPIED
             if (runs := plain_runs(backend, both)) < 0 or not suits:
                 self._capture, self._key = None, key
             elif self._repeats >= runs:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from torch import Tensor
 
 from diffshade.plan.changes import Changes, changing_writes
 from diffshade.plan.schedule import Schedule
-from diffshade.plan.steps import Call, Slot, Step
+from diffshade.plan.steps import Call, Slot, Step, bytes_of
 
 
 def _changing_steps(steps: Sequence[Step], outputs: Iterable[Slot], changing: Changes) -> set[Step]:
@@ -56,7 +55,7 @@ class Shortcut:
         self._slots = [slot for step in steps if step not in again for slot in step.writes if slot in read]
         self._first = schedule(steps, [*outputs, *saved, *self._slots])
         self._held: dict[Slot, Tensor] | None = None
-        self.size = sum(4 * math.prod(slot.shape) for slot in self._slots)
+        self.size = bytes_of(self._slots)
         self.sources = set(self._slots)
         _needed(steps, self.sources)
 

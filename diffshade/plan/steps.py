@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, TypeAlias
 
@@ -80,6 +81,11 @@ class Call:
 
 
 Step: TypeAlias = Launch | Call
+
+
+def bytes_of(slots: Iterable[Slot]) -> int:
+    """At 32 bits a number, once their steps have run."""
+    return sum(4 * math.prod((slot.like or slot).shape) for slot in slots)
 
 
 def identity(tensor: Tensor) -> Tensor:

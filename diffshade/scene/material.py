@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from diffshade.shaderlab import Shader
 
 _CHECKS = {"color": values.rgba, "vector": values.numeric("2 to 4 numbers", (2,), (3,), (4,))}
+_check_name = values.instance_of(str)
 
 
 class Material:
@@ -66,7 +67,7 @@ class Material:
         return iter({**self.shader.properties, **self.values})
 
     def __contains__(self, name: str) -> bool:
-        values.instance_of(str)("the name of a property", name)
+        _check_name("the name of a property", name)
         return name in self.values or name in self.shader.properties or self._is_tiling(name)
 
     def __getitem__(self, name: str) -> Any:
