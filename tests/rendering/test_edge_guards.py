@@ -1,4 +1,4 @@
-"""Few pixels lie on an edge, so a walk over the mesh must stand behind a test. A stray operand can hoist it out."""
+"""Few edges are one occluder's, so a walk over its mesh must stand behind a test. A stray operand can hoist it out."""
 
 from unittest import mock
 
@@ -16,4 +16,5 @@ def test_only_threads_at_an_edge_walk_the_mesh():
     def depths(word):
         return [len(line) - len(line.lstrip()) for line in lines if line.lstrip().startswith(word)]
 
-    assert min(depths("ROLLED")) > min(depths("if ("))
+    _bisection, _bit_search, *walks = depths("ROLLED")  # the first two find the thread's pair in the list
+    assert min(walks) > min(depths("if ("))

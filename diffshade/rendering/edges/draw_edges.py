@@ -59,11 +59,7 @@ def _added_at(row: ir.Node) -> list[ir.Node]:
     return [channel - backdrop[c] * backdrop[4 + c] for c, channel in enumerate(color_at(row))]
 
 
-@memoized
-@stored
-def _draw_kernel(kinds: tuple[JumpKind, ...], outputs: tuple[str, ...], is_encoded: bool, resumes: bool) -> ir.Kernel:
-    """`outputs` names those of the draw's pixel kernel."""
-    pair = Pair(is_encoded)
+def _gains(pair: Pair, kinds: tuple[JumpKind, ...], outputs: tuple[str, ...], resumes: bool) -> list[ir.Effect]:
     # Whether a and b show one smooth surface, and whether their depths at least meet.
     unbroken = close = ir.TRUE
     if "depth_plane" in outputs:
@@ -98,7 +94,15 @@ def _draw_kernel(kinds: tuple[JumpKind, ...], outputs: tuple[str, ...], is_encod
         for gains, side, part in ((in_a, 0, a + shared), (in_b, 1, b - shared)):
             broken = own[side] * (slopes[side][c] - step.slopes[side][c]) + beside
             gains.append(ir.select(unbroken, shift * drop[c] + part, broken))
-    return ir.Kernel("draw_edges", pair.gains(jumps | outline | ((flow.present > 0.0) & ~cut), in_a, in_b))
+    return pair.gains(jumps | outline | ((flow.present > 0.0) & ~cut), in_a, in_b)
+
+
+@memoized
+@stored
+def _draw_kernel(kinds: tuple[JumpKind, ...], outputs: tuple[str, ...], is_encoded: bool, resumes: bool) -> ir.Kernel:
+    """`outputs` names those of the draw's pixel kernel."""
+    pairs = Pair.both(is_encoded)
+    return ir.Kernel("draw_edges", [gain for pair in pairs for gain in _gains(pair, kinds, outputs, resumes)])
 
 
 def with_draw_edges(

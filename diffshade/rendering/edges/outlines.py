@@ -19,7 +19,7 @@ from diffshade.rendering.draw_state import PipelineState
 from diffshade.rendering.edges import pair_lists
 from diffshade.rendering.edges.contours import Contour, outline_between
 from diffshade.rendering.edges.draw_edges import Flow, layers_between
-from diffshade.rendering.edges.pairs import Pair, corrected
+from diffshade.rendering.edges.pairs import Pair
 from diffshade.rendering.fragment import merger
 from diffshade.rendering.fragment.visibility import Fragments
 from diffshade.rendering.raster.triangles import HEIGHT, WIDTH, Triangle
@@ -156,7 +156,7 @@ def _blend_pass(pipeline: PipelineState, pair: Pair, layers: Layers, start: Pixe
 
 def outline_kernel(pipeline: PipelineState, passes: Sequence[Layers]) -> ir.Kernel:
     """It has a lane for either pixel of each listed pair, and reads what the draw's pixel kernel reads and writes."""
-    pair, before = Pair(pipeline.target.encoded_samples > 0, _PAIR), read_pixel(pipeline.target)
+    pair, before = Pair.numbered(pipeline.target.encoded_samples > 0, _PAIR), read_pixel(pipeline.target)
     pixel = {f"{prefix} {name}": [*map(ir.detach, before[name])] for name in _MERGED for prefix in _PIXELS}
     at_other = ir.Rewriter(known=_at_row(_other_row(pair)))
     pixel |= {name: at_other.all(values) for name, values in pixel.items() if name.startswith("other")}
@@ -173,7 +173,7 @@ def outline_kernel(pipeline: PipelineState, passes: Sequence[Layers]) -> ir.Kern
 
     # So far, the lane and the thread have stood for the pixel, as they do in the pixel kernel.
     listed, is_a = pair_lists.listed_pair(ir.LANE >> 1), ir.equal(ir.LANE & 1, 0)
-    row = ir.select(is_a, *Pair(False, listed).rows)
+    row = ir.select(is_a, *Pair.numbered(False, listed).rows)
     places = {_PAIR: listed, _IS_A: is_a} | _at_row(row)
     return pair_lists.over_list(kernel.rewritten(ir.Rewriter(known=places)), 2)
 
@@ -181,8 +181,7 @@ def outline_kernel(pipeline: PipelineState, passes: Sequence[Layers]) -> ir.Kern
 @memoized
 @stored
 def _listing_kernel() -> ir.Kernel:
-    pair = Pair(False)
-    return pair_lists.listing_kernel(pair.exists & layers_between(pair).outline)
+    return pair_lists.listing_kernel(lambda pair: layers_between(pair).outline)
 
 
 def with_outlines(
@@ -190,6 +189,5 @@ def with_outlines(
 ) -> Slot:
     """`color` with the derivatives of an `outline_kernel`."""
     views, height, width, _ = color.shape
-    listed, sizes = pair_lists.record_list(plan, _listing_kernel(), slots, views, (height, width))
-    threads = -(-height * width // pair_lists.PIXELS_PER_THREAD)
-    return corrected(plan, color, kernel, slots | listed, parameters | sizes, threads)
+    listed = pair_lists.record_list(plan, _listing_kernel(), slots, views, (height, width))
+    return listed.corrected(plan, color, kernel, slots, parameters)

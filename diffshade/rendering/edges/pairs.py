@@ -27,19 +27,27 @@ _FLAT = 1e-12  # depth slopes below this are rounding
 
 
 class Pair:
-    """Each pixel a has two lanes: one with its right neighbour as b, one with its lower neighbour.
+    """A `pixel` of a view as a, with its lower neighbour as b if `vertical`, and else its right one.
 
     `is_encoded` says that the colours end up as sRGB, after each square of `samples` a side has been averaged.
     """
 
-    def __init__(self, is_encoded: bool, lane: ir.Node = ir.LANE) -> None:
-        self._is_encoded = is_encoded
-        pixel = lane >> 1
-        self.vertical = ir.equal(lane & 1, 1)
+    def __init__(self, is_encoded: bool, pixel: ir.Node = ir.LANE, vertical: ir.Node = ir.FALSE) -> None:
+        self._is_encoded, self._pixel, self.vertical = is_encoded, pixel, vertical
         self._row = pixel / WIDTH
         self._column = pixel - self._row * WIDTH
         self.exists = self.inside(1)
         self.rows = self.a, self.b = self.at(0), self.at(1)
+
+    @staticmethod
+    def both(is_encoded: bool) -> list[Pair]:
+        """Those of the thread's pixel. They share much of their work, and each knows its direction beforehand."""
+        return [Pair(is_encoded, ir.LANE, vertical) for vertical in (ir.FALSE, ir.TRUE)]
+
+    @staticmethod
+    def numbered(is_encoded: bool, number: ir.Node) -> Pair:
+        """Pixel p has the pairs 2p and 2p + 1, in the order of `both`."""
+        return Pair(is_encoded, number >> 1, ir.equal(number & 1, 1))
 
     def _place(self, along: int, across: int) -> tuple[ir.Node, ir.Node]:
         return self._column + ir.select(self.vertical, across, along), self._row + ir.select(
@@ -48,12 +56,18 @@ class Pair:
 
     def inside(self, along: int, across: int = 0) -> ir.Node:
         column, row = self._place(along, across)
-        return (column >= 0) & (column < WIDTH) & (row >= 0) & (row < HEIGHT)
+        axes = ((column, self._column, WIDTH), (row, self._row, HEIGHT))
+        return ir.all_of((place >= 0) & (place < size) for place, own, size in axes if place is not own)
 
     def at(self, along: int, across: int = 0) -> ir.Node:
         """The buffer row of the pixel so many steps from a, held inside the picture."""
-        column, row = self._place(along, across)
-        return (ir.BATCH * HEIGHT + ir.clamp(row, 0, HEIGHT - 1)) * WIDTH + ir.clamp(column, 0, WIDTH - 1)
+        own = ir.THREAD if self._pixel is ir.LANE else ir.BATCH * HEIGHT * WIDTH + self._pixel
+        column, row = self._clamped(along, across)
+        return own + (row - self._row) * WIDTH + (column - self._column) if along or across else own
+
+    def _clamped(self, along: int, across: int = 0) -> list[ir.Node]:
+        axes = zip(self._place(along, across), (self._column, self._row), (WIDTH, HEIGHT), strict=True)
+        return [own if place is own else ir.clamp(place, 0, size - 1) for place, own, size in axes]
 
     def centre(self, along: int) -> tuple[ir.Node, ir.Node]:
         return screen_point(*self._place(along, 0))
@@ -80,9 +94,7 @@ class Pair:
             return [ir.ONE] * 4
         colors, samples = attachment_buffer("color"), ir.parameter("samples")
         own, other = (fixed_row(colors, self.rows[which])[:3] for which in (side, 1 - side))
-        column, row = (
-            ir.clamp(at, 0, size - 1) for at, size in zip(self._place(side, 0), (WIDTH, HEIGHT), strict=True)
-        )
+        column, row = self._clamped(side)
         # The encoding applies to the mean of the square of samples that this one lies in.
         first = (ir.BATCH * HEIGHT + row - row % samples) * WIDTH + column - column % samples
         resolve = ir.Loop()
@@ -186,9 +198,9 @@ def corrected(
     parameters: dict[str, int],
     lanes: int | None = None,
 ) -> Slot:
-    """`color` with the derivatives of the gains of a kernel over pairs, or over so many `lanes`."""
+    """`color` with the derivatives of the gains of a kernel over pixels, or over so many `lanes`."""
     views, height, width, _ = color.shape
     size = {"height": height, "width": width} | parameters
-    (correction,) = plan.launch(kernel, views, lanes or 2 * height * width, slots, size, (height, width)).values()
+    (correction,) = plan.launch(kernel, views, lanes or height * width, slots, size, (height, width)).values()
     parts = {"plain": color, "correction": correction}
     return plan.launch(_sum_kernel(), views, height * width, parts, rows=(height, width), same_as=color)["corrected"]

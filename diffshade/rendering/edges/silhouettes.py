@@ -10,8 +10,9 @@ from collections.abc import Sequence
 
 from diffshade.compiler import ir
 from diffshade.compiler.cache import memoized, stored
+from diffshade.rendering.edges import pair_lists
 from diffshade.rendering.edges.contours import outline_between
-from diffshade.rendering.edges.pairs import ColorStep, Pair, Surfaces, and_then, corrected
+from diffshade.rendering.edges.pairs import ColorStep, Pair, Surfaces, and_then
 from diffshade.rendering.fragment.merger import DEPTH_TOLERANCE
 from diffshade.rendering.targets import MASKS, Occluder, VisibleSurface, attachment_buffer
 from diffshade.runtime import Plan, Slot
@@ -20,8 +21,8 @@ from diffshade.runtime import Plan, Slot
 class _Border:
     """What the attachments alone say of the edge between a and b."""
 
-    def __init__(self, masks: tuple[str, ...], is_encoded: bool) -> None:
-        pair = self.pair = Pair(is_encoded)
+    def __init__(self, masks: tuple[str, ...], pair: Pair) -> None:
+        self.pair = pair
         surfaces = self.surfaces = Surfaces(pair)
         visible = self.visible = [VisibleSurface.at(row) for row in pair.rows]
         touching = surfaces.meet(2 * DEPTH_TOLERANCE)
@@ -35,6 +36,7 @@ class _Border:
             self._mask(*self._cut_by_cover())
         if "mask" in masks:
             self._mask(*pair.outline(attachment_buffer("mask")))
+        self.found = ~surfaces.smooth | self.masked
 
     def _mask(self, found: ir.Node, shift: ir.Node) -> None:
         self.masked, self.shift = self.masked | found, ir.select(found, shift, self.shift)
@@ -56,17 +58,27 @@ class _Border:
 
 @memoized
 @stored
+def _listing_kernel(masks: tuple[str, ...]) -> ir.Kernel:
+    return pair_lists.listing_kernel(lambda pair: _Border(masks, pair).found)
+
+
+def _listed_border(masks: tuple[str, ...], is_encoded: bool) -> _Border:
+    return _Border(masks, Pair.numbered(is_encoded, pair_lists.listed_pair(ir.LANE)))
+
+
+@memoized
+@stored
 def _surface_kernel(masks: tuple[str, ...], is_encoded: bool) -> ir.Kernel:
     """Silhouettes, occlusion, creases and intersections of opaque surfaces, and the outlines of masks."""
-    border = _Border(masks, is_encoded)
-    return ir.Kernel("surface_edges", border.gains(~border.surfaces.smooth | border.masked, border.shift))
+    border = _listed_border(masks, is_encoded)
+    return pair_lists.over_list(ir.Kernel("surface_edges", border.gains(ir.TRUE, border.shift)), 1)
 
 
 @memoized
 @stored
 def _contour_kernel(masks: tuple[str, ...], is_encoded: bool) -> ir.Kernel:
     """Where one occluder's own contour is the edge, trades the shift of `_surface_kernel` for that of the contour."""
-    border = _Border(masks, is_encoded)
+    border = _listed_border(masks, is_encoded)
     pair, surfaces = border.pair, border.surfaces
     from_a = ir.select(border.coplanar, border.a_is_later, ir.detach(surfaces.depths[0] - surfaces.depths[1]) < 0.0)
 
@@ -84,7 +96,8 @@ def _contour_kernel(masks: tuple[str, ...], is_encoded: bool) -> ir.Kernel:
     other = ir.detach(near(surfaces.depths[::-1])) + near([-slope_b, slope_a]) * (1.0 - contour.share)
     slack = near([ir.total(map(abs, slopes)) for slopes in surfaces.slopes[::-1]]) * 0.5 + 4 * DEPTH_TOLERANCE
     seen = and_then(own, contour.found & (contour.depth <= other + slack))
-    return ir.Kernel("contours", border.gains(seen, pair.towards_b(contour.motion) - border.shift))
+    gains = border.gains(seen, pair.towards_b(contour.motion) - border.shift)
+    return pair_lists.over_list(ir.Kernel("contours", gains), 1)
 
 
 def with_surface_edges(
@@ -95,15 +108,11 @@ def with_surface_edges(
     `encoded` is the target's `encoded_samples`.
     """
     masks = tuple(name for name in MASKS if name in attachments)
-    color = corrected(
-        plan, attachments["color"], _surface_kernel(masks, bool(encoded)), attachments, {"samples": encoded}
-    )
+    color, samples = attachments["color"], {"samples": encoded}
+    views, height, width, _ = color.shape
+    borders = pair_lists.record_list(plan, _listing_kernel(masks), attachments, views, (height, width))
+    color = borders.corrected(plan, color, _surface_kernel(masks, bool(encoded)), attachments, samples)
     for occluder in occluders:
-        color = corrected(
-            plan,
-            color,
-            _contour_kernel(masks, bool(encoded)),
-            attachments | occluder.slots,
-            occluder.parameters | {"samples": encoded},
-        )
+        kernel = _contour_kernel(masks, bool(encoded))
+        color = borders.corrected(plan, color, kernel, attachments | occluder.slots, occluder.parameters | samples)
     return color

@@ -42,7 +42,7 @@ def _steps(buffer: ir.Buffer, is_encoded: bool) -> list[list[ir.Node]]:
         rgb = fixed_row(buffer, row)[:3]
         return [ir.linear_to_srgb(ir.maximum(channel, 0.0)) for channel in rgb] if is_encoded else rgb
 
-    pair, own = Pair(False, ir.LANE * 2), stored(ir.THREAD)
+    pair, own = Pair(False), stored(ir.THREAD)
     return [[b - a for a, b in zip(own, stored(pair.at(*way)), strict=True)] for way in _NEIGHBOURS]
 
 

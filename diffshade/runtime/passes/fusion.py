@@ -74,6 +74,7 @@ def _both(first: ir.Kernel, second: ir.Kernel) -> ir.Kernel:
 def _side_by_side(first: Launch, second: Launch) -> Launch | None:
     slots = first.inputs | first.outputs, second.inputs | second.outputs
     is_alike = (first.batches, first.lanes) == (second.batches, second.lanes) and first.lanes > 1
+    is_alike &= first.kernel.lanes is second.kernel.lanes
     is_independent = {*first.writes}.isdisjoint(second.reads) and {*first.reads}.isdisjoint(second.writes)
     if not (is_alike and is_independent and _agree(*slots) and _agree(first.parameters, second.parameters)):
         return None
