@@ -174,6 +174,7 @@ class Packing:
         """What `steps` read, or without any the table itself. `numbers` is from `read`."""
         content, last = numbers.tobytes(), self._last_upload
         if last is None or last[0] != content:
+            last = self._last_upload = None  # so that the new table can take its address, and graphs stay as they are
             table = torch.from_numpy(numbers).to(self._device, non_blocking=True, copy=True)
             last = self._last_upload = content, table
         tensors = {self._upload: last[1], **self._constants}

@@ -212,16 +212,21 @@ int DLL_ENTRY(void* library, uint reason, void* reserved) { return 1; }
 INLINE int int_quotient(int a, int b) { return b == 0 ? -1 : b == -1 ? (int)(0u - a) : a / b; }
 INLINE int int_remainder(int a, int b) { return b == 0 ? -1 : b == -1 ? 0 : a % b; }
 
-/* Lock-free union-find. Linking by a scrambled index keeps its trees shallow (Jayanti and Tarjan 2016). */
-INLINE int root_of(const volatile int* parents, int row) {
-  while (parents[row]) row = parents[row] - 1;
-  return row;
-}
+/* Lock-free union-find by Rem's algorithm, with path splitting (Dhulipala, Hong and Shun, "ConnectIt", 2020). A parent
+   comes before its child in a scrambled order, which keeps the trees shallow (Jayanti and Tarjan 2016). */
+INLINE int parent_of(const volatile int* parents, int row) { int link = parents[row]; return link ? link - 1 : row; }
 /* A bijection, by odd multipliers and an xorshift, so two rows never tie. */
 INLINE uint scrambled(uint row) { row *= 0x9e3779b1u; return (row ^ row >> 15) * 0x85ebca77u; }
 INLINE void unite(int* parents, int a, int b) {
-  do { a = root_of(parents, a); b = root_of(parents, b); }
-  while (a != b && !(scrambled(a) < scrambled(b) ? claim(parents + b, a + 1) : claim(parents + a, b + 1)));
+  for (int above_a, above_b; (above_a = parent_of(parents, a)) != (above_b = parent_of(parents, b));) {
+    /* Go on from the row whose parent comes later. A root is linked, and any other row skips its parent from now on. */
+    bool is_a = scrambled(above_a) > scrambled(above_b);
+    int row = is_a ? a : b, above = is_a ? above_a : above_b, further = parent_of(parents, above);
+    if (row == above && claim(parents + row, (is_a ? above_b : above_a) + 1)) return;
+    if (row != above) ((volatile int*)parents)[row] = further + 1;
+    b = is_a ? b : a;
+    a = above;
+  }
 }
 /* A rewinding loop keeps 2^bits states at each of 16 / bits scales, and replays an iteration once for each scale. */
 #define TAPE(bits) (16 / bits << bits)
