@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 
 from diffshade.compiler import ir
@@ -23,13 +21,15 @@ from diffshade.rendering.edges.depth_edges import depths_beyond
 from diffshade.rendering.edges.shadow_outlines import outline_motion
 from diffshade.rendering.edges.silhouettes import with_surface_edges
 from diffshade.rendering.fragment.vertex_stages import topology_of
+from diffshade.rendering.geometry.bounds import record_box
 from diffshade.rendering.geometry.instance_poses import record_corners, record_matrices
 from diffshade.rendering.geometry.instancing import InstancedPart
 from diffshade.rendering.geometry.meshes import TOPOLOGIES, BoundMesh, MeshPart, bind_rows
 from diffshade.rendering.geometry.widening import widened
 from diffshade.rendering.raster import choose_rasterizer
 from diffshade.rendering.targets import MASKS, Target, attachment_buffer, read_pixel
-from diffshade.rendering.texture.mipmaps import with_borders
+from diffshade.rendering.texture.cubes import FACES, record_faces
+from diffshade.rendering.texture.mipmaps import plain_levels, record_levels
 from diffshade.rendering.texture.textures import BoundTexture, Sampler, bind_texture, with_levels
 from diffshade.rendering.uniform_blocks import BlockWriter, Layout, Reader, UniformBlock, reader
 from diffshade.runtime import Plan, Slot
@@ -40,7 +40,6 @@ from diffshade.scene.deformation import Deformer
 from diffshade.scene.instances import Instances
 
 BlockFunction = Callable[[Reader], Mapping[str, Sequence[ir.Scalar]]]
-_BRIGHTEST = 65504.0  # that a half-float cube map holds
 _DEPTHS = Sampler(filter="point", channels=1)
 
 
@@ -62,34 +61,11 @@ def _attachment_kernel(format: TargetFormat, attachment: str, encode: bool) -> i
     return ir.Kernel("attachment", [ir.store(attachment_buffer(attachment), values)])
 
 
-@memoized
-def _finite_kernel() -> ir.Kernel:
-    colors = ir.load_row(ir.Buffer("colors", 4), ir.THREAD)
-    finite = [
-        ir.select(ir.is_finite(channel), channel, ir.select(channel > 0.0, _BRIGHTEST, 0.0)) for channel in colors
-    ]
-    return ir.Kernel("finite", [ir.store(ir.Buffer("finite", 4), finite)])
-
-
 def _moves(target: Target) -> bool:
     """Whether the edges between the target's opaque surfaces have derivatives."""
     return any(
         name in target.attachments and target.attachments[name].active for name in ("motion", "depth_plane", *MASKS)
     )
-
-
-def _as_faces(*faces: Tensor) -> Tensor:
-    return torch.stack(torch.broadcast_tensors(*faces), dim=1)
-
-
-def _as_row(width: int, tensor: Tensor) -> Tensor:
-    rows = tensor.flatten(1)
-    return torch.nn.functional.pad(rows, (0, width - rows.shape[1]))
-
-
-def _corners(vertices: Tensor) -> Tensor:
-    """[views, 8] for vertices [V, 3] or [views, V, 3]."""
-    return _as_row(padded(6), torch.cat(vertices.view(-1, *vertices.shape[-2:]).aminmax(dim=1), 1))
 
 
 def _as_triangles(topology: Topology, pass_: PassDraw) -> PassDraw:
@@ -142,12 +118,6 @@ class Frame:
         views = max((slot.views for slot in slots.values()), default=1)
         return UniformBlock(layout, self.plan.launch(kernel, views, 1, slots, steps)["computed"])
 
-    def block_of(self, slot: Slot, field: str, length: int) -> UniformBlock:
-        """A block whose one field is the tensor [views, length] of `slot`."""
-        return UniformBlock(
-            ((field, length),), self.apply(partial(_as_row, padded(length)), slot, channels=padded(length))
-        )
-
     def apply(self, function: Callable[..., Tensor], *slots: Slot, channels: int) -> Slot:
         """Differentiable torch code. Its result is [views, ..., channels], where a shared slot has one view."""
         return self.plan.call(function, slots, [channels])[0]
@@ -155,11 +125,6 @@ class Frame:
     def filter(self, function: Callable[..., Tensor], *slots: Slot) -> Slot:
         """As `apply`, for a linear function that treats any number of channels alike."""
         return self.plan.call(function, slots, [slots[0].channels], linear=True)[0]
-
-    def cube(self, faces: Sequence[Target]) -> Slot:
-        """The colours [views, 6, S, S, 4] of six targets, made finite so that a filter cannot spread NaN."""
-        whole, size = self.filter(_as_faces, *map(self.attachment, faces)), (6, *faces[0].size)
-        return self.plan.launch(_finite_kernel(), whole.views, math.prod(size), {"colors": whole}, rows=size)["finite"]
 
     def texture(self, texture: Texture, linear: bool) -> BoundTexture:
         if (texture, linear) not in self._textures:
@@ -169,13 +134,6 @@ class Frame:
     def constant_texture(self, rgba: Sequence[float]) -> BoundTexture:
         """A texture of any shape with one colour, which folds into the kernel."""
         return BoundTexture(Sampler(constant=tuple(rgba)))
-
-    def cube_texture(self, levels: Sequence[Slot], side: int) -> BoundTexture:
-        """From mip levels [views, 6, S, S, 4], each half the size of the last; `side` is the first's."""
-        texels = self.filter(
-            partial(with_borders, tuple(max(1, side >> level) for level in range(len(levels)))), *levels
-        )
-        return BoundTexture(Sampler("cube", "trilinear", mipmaps=len(levels) > 1), texels, (side, side, 6), len(levels))
 
     def color_texture(
         self, target: Target | Sequence[Target], filter: str = "bilinear", wrap: Any = "clamp", mipmaps: bool = False
@@ -210,13 +168,15 @@ class Frame:
     def _attachment_texture(
         self, targets: Target | Sequence[Target], attachment: str, sampler: Sampler
     ) -> BoundTexture:
-        if isinstance(targets, Target):
-            texels, size = self.attachment(targets, attachment), (*targets.size[::-1], 1)
-        else:
-            texels = self.filter(_as_faces, *(self.attachment(face, attachment) for face in targets))
-            sampler, size = sampler._replace(shape="cube"), (*targets[0].size[::-1], 6)
         count = None if sampler.mipmaps else 1
-        return BoundTexture(sampler, with_levels(self.plan, texels, sampler.shape, size, count), size, count)
+        if isinstance(targets, Target):
+            size = (*targets.size[::-1], 1)
+            texels = with_levels(self.plan, self.attachment(targets, attachment), size, count)
+            return BoundTexture(sampler, texels, size, count)
+        size, faces = (*targets[0].size[::-1], FACES), [self.attachment(face, attachment) for face in targets]
+        texels = record_faces(self.plan, faces, plain_levels(size, "cube", count)[-1][0])
+        texels = record_levels(self.plan, texels, "cube", size, count)
+        return BoundTexture(sampler._replace(shape="cube"), texels, size, count)
 
     def target(self, size: tuple[int, int], clear: UniformBlock, hdr: bool = False, srgb: bool = False) -> Target:
         """(height, width) pixels of the colour in the field `color`. With `srgb`, `image` encodes it."""
@@ -235,12 +195,12 @@ class Frame:
 
     def bounds(self, mesh: Mesh) -> UniformBlock:
         """The fields `low` and `high` of the box around a mesh's vertices in all instances, found on the device."""
-        box = partial(self.plan.call, _corners, channels=[padded(6)], differentiable=False)
         if mesh.instances and mesh.instances.bounds is not None:
             return UniformBlock((("low", 3), ("high", 3)), self.block({"bounds": mesh.instances.bounds}).slot)
-        (corners,) = box([self._bound(mesh).stream("vertices")])
+        corners = record_box(self.plan, self._bound(mesh).stream("vertices"))
         if mesh.instances:
-            (corners,) = box([record_corners(self.plan, self.instance_matrices(mesh.instances).slot, corners)])
+            matrices = self.instance_matrices(mesh.instances).slot
+            corners = record_box(self.plan, record_corners(self.plan, matrices, corners))
         return UniformBlock((("low", 3), ("high", 3)), corners)
 
     def draw(self, target: Target, *items: DrawItem, disjoint: bool = False) -> Target:

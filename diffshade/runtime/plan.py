@@ -73,7 +73,7 @@ class Plan:
 
     def integers(self, rows: Any) -> Slot:
         """A table [rows, channels] that is the same whenever the plan runs."""
-        return self.input(integer_table(rows))
+        return self.input(constant_table(rows))
 
     def launch(
         self,
@@ -119,7 +119,7 @@ class Plan:
         return part
 
 
-def integer_table(rows: Any) -> Held:
+def constant_table(rows: Any, dtype: torch.dtype = torch.int32) -> Held:
     """A plain tensor, which serves later calls whatever mode this one is in."""
     with torch.inference_mode(False), torch_compat.outside_transforms():
-        return Held(torch.tensor(rows, dtype=torch.int32, device="cpu"))
+        return Held(torch.tensor(rows, dtype=dtype, device="cpu"))

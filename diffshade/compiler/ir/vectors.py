@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 from diffshade.compiler.ir import ops
-from diffshade.compiler.ir.nodes import Node, Scalar
+from diffshade.compiler.ir.nodes import Loop, Node, Scalar
 
 Vector: TypeAlias = Sequence[Node]
 Matrix: TypeAlias = Sequence[Vector]
@@ -20,6 +20,13 @@ def total(terms: Iterable[Node]) -> Node:
     for term in remaining:
         result = result + term
     return result
+
+
+def sum_over(loop: Loop, term: Node) -> Node:
+    """The sum of `term` in all iterations."""
+    running = loop.carry(ops.const(0, term.type))
+    running.next = running + term
+    return loop.result(running)
 
 
 def dot(a: Vector, b: Sequence[Scalar]) -> Node:

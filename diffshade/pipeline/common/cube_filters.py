@@ -1,4 +1,4 @@
-"""Torch filters on a cube map [..., 6, S, S, 4], row 0 on top: diffuse harmonics, and reflections by roughness.
+"""Filters on six pictures of a cube map: diffuse harmonics, and reflections by roughness. Each is a sparse matrix.
 
 Reflections are prefiltered as in Karis, "Real Shading in Unreal Engine 4" (2013), with the filtered importance
 sampling of Colbert and Křivánek, "GPU-Based Importance Sampling" (GPU Gems 3, 2007).
@@ -7,18 +7,31 @@ sampling of Colbert and Křivánek, "GPU-Based Importance Sampling" (GPU Gems 3,
 from __future__ import annotations
 
 import math
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 
+import numpy as np
 import torch
 
+from diffshade import torch_compat
+from diffshade.compiler import ir
 from diffshade.pipeline.common import harmonics
 from diffshade.pipeline.common.cameras import CUBE_FACES
 from diffshade.pipeline.common.sparse import SparseMatrix
+from diffshade.rendering import BoundTexture
+from diffshade.rendering.texture.cubes import FACES, CubeLevel, record_borders, record_faces
+from diffshade.rendering.texture.mipmaps import plain_levels, record_levels
+from diffshade.rendering.texture.textures import Sampler
+from diffshade.runtime import Plan, Slot
+from diffshade.runtime.autodiff.kernels import padded
 from diffshade.scene import affine
 from diffshade.scene.cube_maps import face_directions
 
 ROUGHEST_LEVEL = 6  # UNITY_SPECCUBE_LOD_STEPS
 _HARMONICS_SIZE = 32  # second-order harmonics see nothing finer
+_BRIGHTEST = 65504.0  # that a half-float cube map holds
+# Texels a side, of the box-filtered copies that lobes read. A level reads none finer than twice its own, or than 16.
+_COARSEST_COPY, _FINEST_COPY = 4, 16
 _MOST_SAMPLES = 1024  # of a lobe
 _OFF_AXIS = (0.31, 0.9, 0.17)  # any direction that no texel's centre lies along
 
@@ -40,31 +53,51 @@ def _texel_at(directions: torch.Tensor, size: torch.Tensor) -> torch.Tensor:
     return (face * size + row) * size + column
 
 
-def _shrunk(cube: torch.Tensor, size: int) -> torch.Tensor:
-    """Box filtered to [..., 6, size, size, 4]."""
-    while cube.shape[-2] > size:
-        for axis in (-3, -2):  # `mean` takes several times as long
-            cube = torch.add(*cube.unflatten(axis, (-1, 2)).unbind(axis)) * 0.5
-    return cube
+def _finite(channel: ir.Node) -> ir.Node:
+    """So that a filter cannot spread NaN."""
+    return ir.select(ir.is_finite(channel), channel, ir.select(channel > 0.0, _BRIGHTEST, 0.0))
+
+
+def _decoded(channel: ir.Node) -> ir.Node:
+    return ir.srgb_to_linear(ir.maximum(_finite(channel), 0.0))
+
+
+def _copies(full: int, coarsest: int) -> dict[int, int]:
+    """By its side, the first texel of a cube and of each copy that has been halved."""
+    levels = plain_levels((full, full, FACES), "cube", (full // coarsest).bit_length())
+    return {side: first for first, side, *_ in levels}  # under the side 0 is the total
+
+
+def _record_copies(plan: Plan, faces: Sequence[Slot], coarsest: int, convert: Callable[[ir.Node], ir.Node]) -> Slot:
+    firsts = _copies(full := faces[0].shape[-2], coarsest)
+    texels = record_faces(plan, faces, firsts[0], convert)
+    return record_levels(plan, texels, "array", (full, full, FACES), len(firsts) - 1)
 
 
 @lru_cache(maxsize=8)
-def _harmonic_weights(size: int, device: torch.device, dtype: torch.dtype) -> torch.Tensor:
-    with torch.inference_mode(False):
-        directions = _directions(size)
-        solid_angle = directions.abs().amax(-1) ** 3
-        lobes = torch.stack(harmonics.clamped_cosine(directions.unbind(-1)), -1)
-        return (lobes * (solid_angle * (4 / solid_angle.sum()))[:, None]).to(device, dtype)
+def _harmonic_weights(full: int, dtype: torch.dtype) -> SparseMatrix:
+    with torch_compat.outside_transforms():
+        directions = _directions(size := min(_HARMONICS_SIZE, full)).numpy()
+    solid_angle = abs(directions).max(-1) ** 3
+    weights = np.stack(harmonics.clamped_cosine(list(directions.T))) * (solid_angle * (4 / solid_angle.sum()))
+    texels = _copies(full, size)[size] + np.arange(len(directions))
+    return SparseMatrix([(np.broadcast_to(texels, weights.shape), weights)], dtype)
 
 
-def diffuse_harmonics(cube: torch.Tensor, decode: bool) -> torch.Tensor:
-    """[..., 27]: nine coefficients each for red, green and blue, of a cube that is linear or to `decode`."""
-    from diffshade.io.images.color import srgb_to_linear  # it brings the image libraries along
+@cache
+def _by_channel_kernel() -> ir.Kernel:
+    rows = [ir.load_row(ir.Buffer("rows", 4), ir.BATCH * harmonics.COUNT + row) for row in range(harmonics.COUNT)]
+    numbers = [number for channel in ir.transpose(rows)[:3] for number in channel]
+    numbers += [ir.ZERO] * (padded(len(numbers)) - len(numbers))
+    return ir.Kernel("harmonics", [ir.store(ir.Buffer("harmonics", len(numbers)), numbers)])
 
-    cube = srgb_to_linear(cube.clamp(min=0)) if decode else cube
-    size = min(_HARMONICS_SIZE, cube.shape[-2])
-    texels = _shrunk(cube, size).flatten(-4, -2)
-    return (texels[..., :3].mT @ _harmonic_weights(size, cube.device, cube.dtype)).flatten(-2)
+
+def diffuse_harmonics(plan: Plan, faces: Sequence[Slot], decode: bool) -> Slot:
+    """A block of nine coefficients each for red, green and blue, from faces that are linear or to `decode`."""
+    full = faces[0].shape[-2]
+    copies = _record_copies(plan, faces, min(_HARMONICS_SIZE, full), _decoded if decode else _finite)
+    rows = _harmonic_weights(full, plan.dtype).times(plan, copies)
+    return plan.launch(_by_channel_kernel(), rows.views, 1, {"rows": rows})["harmonics"]
 
 
 def roughness_at(level: int) -> float:
@@ -84,36 +117,40 @@ def _lobe_samples(level: int) -> tuple[torch.Tensor, torch.Tensor]:
     return directions[tilt < math.pi / 2], solid_angles[tilt < math.pi / 2]
 
 
-def _source_sizes(level: int, full: int) -> list[int]:
-    """Of the box-filtered copies that a level is made from, finest first."""
-    finest = min(full, max(full >> (level - 1), 16))
-    return [finest >> step for step in range(finest.bit_length() - 2)]
-
-
-@lru_cache(maxsize=32)
-@torch.inference_mode(False)
-def _lobe_taps(level: int, full: int, device: torch.device, dtype: torch.dtype) -> SparseMatrix:
-    """From the texels of the joined copies to the 6 * size * size of the level.
+def _lobe_taps(level: int, full: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each texel of a level, those [texels, K] of the copies that it reads; and their weights [K].
 
     Each sample reads a copy whose texels are as large as its solid angle, so that a small sun leaves no speckles.
     """
     local, solid_angles = _lobe_samples(level)
-    sizes = torch.tensor(_source_sizes(level, full), device="cpu")
-    copy = (4 * math.pi / (6 * sizes**2) < solid_angles[:, None]).sum(-1).clamp(max=len(sizes) - 1)
+    finest = max(full >> (level - 1), _FINEST_COPY)
+    copies = [(side, first) for side, first in _copies(full, _COARSEST_COPY).items() if 0 < side <= finest]
+    sizes, firsts = torch.tensor(copies, device="cpu").T
+    copy = (4 * math.pi / (FACES * sizes**2) < solid_angles[:, None]).sum(-1).clamp(max=len(sizes) - 1)
     normal = _directions(max(1, full >> level))
     tangent = torch.nn.functional.normalize(normal.cross(normal.new_tensor([_OFF_AXIS]), dim=-1), dim=-1)
     directions = local @ torch.stack([tangent, normal.cross(tangent, dim=-1), normal], -2)
-    texels = _texel_at(directions, sizes[copy]) + (6 * (sizes**2).cumsum(0) - 6 * sizes**2)[copy]
-    weights = (local[:, 2] / local[:, 2].sum()).to(dtype).expand_as(texels)
-    return SparseMatrix.of_taps(texels, weights, int(6 * sizes.square().sum()), device)
+    return (_texel_at(directions, sizes[copy]) + firsts[copy]).numpy(), (local[:, 2] / local[:, 2].sum()).numpy()
 
 
-def blurred(cube: torch.Tensor, level: int) -> torch.Tensor:
-    """One mip level of a reflection probe: [views, 6, S >> level, S >> level, C]."""
-    full = cube.shape[-2]
-    copies = []
-    for size in _source_sizes(level, full):
-        cube = _shrunk(cube, size)
-        copies.append(cube.flatten(-4, -2))
-    taps, size = _lobe_taps(level, full, cube.device, cube.dtype), max(1, full >> level)
-    return torch.stack([taps @ view for view in torch.cat(copies, -2)]).unflatten(-2, (6, size, size))
+def _blurred_levels(full: int) -> range:
+    return range(1, min(ROUGHEST_LEVEL + 1, full.bit_length()))
+
+
+@lru_cache(maxsize=4)
+def _lobes(full: int, dtype: torch.dtype) -> SparseMatrix:
+    """From the copies to all levels but the first."""
+    with torch_compat.outside_transforms():
+        return SparseMatrix([_lobe_taps(level, full) for level in _blurred_levels(full)], dtype)
+
+
+def by_roughness(plan: Plan, faces: Sequence[Slot]) -> BoundTexture:
+    """A reflection probe, whose mip levels are blurred by ever wider lobes."""
+    copies = _record_copies(plan, faces, _COARSEST_COPY, _finite)
+    blurred = _lobes(full := faces[0].shape[-2], plan.dtype).times(plan, copies)
+    levels, first = [CubeLevel(copies, 0, full)], 0
+    for side in (full >> level for level in _blurred_levels(full)):
+        levels.append(CubeLevel(blurred, first, side))
+        first += FACES * side * side
+    sampler = Sampler("cube", "trilinear", mipmaps=True)
+    return BoundTexture(sampler, record_borders(plan, levels), (full, full, FACES), len(levels))

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, cast
 
 from diffshade.compiler.shaderlab import Shader
-from diffshade.pipeline.common import cube_filters, lights, placement
+from diffshade.pipeline.common import cube_filters, harmonics, lights, placement
 from diffshade.pipeline.common.bindings import Bindings, Blocks, Prepass, PrepassOrder
 from diffshade.pipeline.common.cameras import CUBE_FACES
 from diffshade.pipeline.common.recorder import Recorder
@@ -43,8 +43,6 @@ _UNSEEN_BY_PROBES = ("probes", "before", "post", "camera")
 
 Sky: TypeAlias = Material | Texture | RenderTexture
 Source: TypeAlias = Sky | ReflectionProbe
-# From a cube [views, 6, S, S, 4] to the numbers that are kept of it, and what says how to read them.
-Filter: TypeAlias = Callable[[Recorder, Slot], tuple[Slot, Any]]
 
 
 @cache
@@ -92,7 +90,8 @@ def _seen(scene: Scene, source: Source) -> dict[str, Any]:
     }
 
 
-def _filtered(pipeline: RenderPipeline, outer: Recorder, source: Source, size: int, filter: Filter) -> tuple[Slot, Any]:
+def _faces(pipeline: RenderPipeline, outer: Recorder, source: Source, size: int) -> list[Slot]:
+    """Six pictures [views, S, S, 4] of the source."""
     frame, size, scene = outer.frame, min(CUBE_SIZES, key=lambda allowed: abs(allowed - size)), Scene()
     vars(scene).update(_seen(outer.scene, source))
     if isinstance(source, ReflectionProbe):
@@ -107,23 +106,7 @@ def _filtered(pipeline: RenderPipeline, outer: Recorder, source: Source, size: i
             CameraSetup, size=(size, size), time=time, objects=scene.objects, background=scene.background, sky=sky
         )
         setups = (setup([eye.copy(rotation=turn)], hdr=True, cascades=False) for turn in CUBE_FACES)
-        faces = [pipeline.camera(recorder, face).picture() for face in setups]
-        slot, reading = filter(recorder, frame.cube(faces))
-    slot.is_shared = True
-    return slot, reading
-
-
-def _harmonics(recorder: Recorder, cube: Slot) -> tuple[Slot, None]:
-    project = partial(cube_filters.diffuse_harmonics, decode=not recorder.linear)
-    return recorder.frame.apply(project, cube, channels=27), None
-
-
-def _by_roughness(recorder: Recorder, cube: Slot) -> tuple[Slot, BoundTexture]:
-    count = min(cube_filters.ROUGHEST_LEVEL, recorder.size[0].bit_length() - 1)
-    blurs = (partial(cube_filters.blurred, level=level + 1) for level in range(count))
-    levels = [cube, *(recorder.frame.filter(blur, cube) for blur in blurs)]
-    texture = recorder.frame.cube_texture(levels, recorder.size[0])
-    return cast(Slot, texture.texels), texture
+        return [frame.attachment(pipeline.camera(recorder, face).picture()) for face in setups]
 
 
 def _probe_of(survey: placement.Survey, scene: Scene, obj: Object) -> ReflectionProbe | None:
@@ -161,9 +144,10 @@ class Environment:
         if sky is None or (ambient.mode != "skybox" and not self.light):
             bands = ("sky", "equator", "ground") if ambient.mode == "gradient" else ("sky",)
             return {"irradiance": frame.block({band: getattr(ambient, band) for band in bands})}
-        projected = frame.block_of(
-            _filtered(self._pipeline, self._recorder, sky, _AMBIENT_SIZE, _harmonics)[0], "harmonics", 27
-        )
+        faces = _faces(self._pipeline, self._recorder, sky, _AMBIENT_SIZE)
+        slot = cube_filters.diffuse_harmonics(frame.plan, faces, decode=not self._recorder.linear)
+        slot.is_shared = True
+        projected = UniformBlock((("harmonics", 3 * harmonics.COUNT),), slot)
         return {"irradiance": frame.block(self._strength(ambient.intensity)), "sky": projected}
 
     def _strength(self, intensity: Value) -> dict[str, Value]:
@@ -188,8 +172,10 @@ class Environment:
         size = probe.resolution if probe else scene.reflection_resolution
         if self.light:
             size = max(size, _LIGHT_SIZE)
-        texels, texture = _filtered(self._pipeline, self._recorder, source, size, _by_roughness)
-        return texture._replace(texels=texels)
+        faces = _faces(self._pipeline, self._recorder, source, size)
+        texture = cube_filters.by_roughness(self._recorder.frame.plan, faces)
+        cast(Slot, texture.texels).is_shared = True
+        return texture
 
     def _blocks(self, probe: ReflectionProbe | None) -> dict[str, UniformBlock]:
         fields = self._strength(probe.intensity if probe else self._scene.reflection_intensity)

@@ -11,11 +11,12 @@ from typing import Any
 
 from diffshade.scene.affine import Vector
 
+COUNT = 9
 PEAK = 17 / 16  # of `clamped_cosine`, which overshoots 1
 
 
 def clamped_cosine(direction: Vector) -> list[Any]:
-    """max(normal . direction, 0), cut off at second order. Works on nodes and on tensors."""
+    """max(normal . direction, 0), cut off at second order. Works on nodes and on arrays."""
     x, y, z = direction
     across = (x * x + y * y) * 0.5
     second = [2.0 * x * y, 2.0 * y * z, z * z - across, 2.0 * z * x, (x * x - y * y) * 0.5]

@@ -11,13 +11,22 @@ import math
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional
+
+from diffshade.compiler import ir
+from diffshade.compiler.cache import stored
+from diffshade.pipeline.common.sparse import SparseMatrix
+from diffshade.runtime import Held, Plan, Slot
+from diffshade.runtime.geometry import in_view, step_of, view_steps
+from diffshade.runtime.plan import constant_table
 
 _RINGS = 11  # with both poles, so 18 degrees apart
 _ON_THE_EQUATOR = 22.5  # directions; the other rings have as many for their length
 _LEAST_WIDTH = 128  # a narrower panorama is enlarged, so that each direction has several texels
+_PARTS = 32  # threads that share the columns of a ring, for each direction
+_PANORAMA, _BY_RING, _SAMPLES = ir.Buffer("panorama", 4), ir.Buffer("by_ring", 4), ir.Buffer("samples", 3)
+_HEIGHT, _WIDTH, _FACTOR = map(ir.parameter, ("height", "width", "factor"))  # the first two are before enlarging
 
 
 class SkySample(NamedTuple):
@@ -43,39 +52,71 @@ def sky_samples() -> tuple[SkySample, ...]:
     )
 
 
-def _enlarged(panorama: Tensor) -> Tensor:
-    """[views, H, W, C], bilinearly and around the seam."""
-    factor = math.ceil(_LEAST_WIDTH / min(panorama.shape[2], 2 * panorama.shape[1]))
-    if factor == 1:
-        return panorama
-    wrapped = torch.cat([panorama[:, :, -1:], panorama, panorama[:, :, :1]], 2).movedim(-1, 1)
-    return functional.interpolate(wrapped, scale_factor=factor, mode="bilinear")[..., factor:-factor].movedim(1, -1)
+def _texel(column: ir.Node, row: ir.Node) -> list[ir.Node]:
+    """It wraps around the seam, and is held between the poles."""
+    place = ir.clamp(row, 0, _HEIGHT - 1) * _WIDTH + (column + _WIDTH) % _WIDTH
+    return ir.load_row(_PANORAMA, in_view(_PANORAMA, place))
+
+
+def _enlarged_texel(column: ir.Node, row: ir.Node) -> list[ir.Node]:
+    """Bilinearly."""
+    places = [(ir.as_float(index) + 0.5) / ir.as_float(_FACTOR) - 0.5 for index in (column, row)]
+    (left, top), (x, y) = [ir.cast(ir.floor(at), ir.Type.INT) for at in places], [at - ir.floor(at) for at in places]
+    corners = ir.transpose([_texel(left + across, top + down) for down in (0, 1) for across in (0, 1)])
+    return [ir.lerp(ir.lerp(a, b, x), ir.lerp(c, d, x), y) for a, b, c, d in corners]
 
 
 @cache
-@torch.inference_mode(False)
-def _sample_table(device: torch.device, dtype: torch.dtype) -> Tensor:
-    return torch.tensor(sky_samples(), dtype=dtype, device=device)
+@stored
+def _ring_kernel(is_enlarged: bool) -> ir.Kernel:
+    """For each ring and column. Rows go to the two rings around them, weighted by the solid angle of their texels."""
+    height, width, loop = _HEIGHT * _FACTOR, _WIDTH * _FACTOR, ir.Loop()
+    ring = ir.LANE / width
+    row = loop.carry(ir.maximum(ring - 1, 0) * height / (_RINGS - 1))
+    loop.condition, row.next = row < ir.minimum((ring + 1) * height / (_RINGS - 1) + 1, height), row + 1
+    v = (ir.as_float(row) + 0.5) / ir.as_float(height)
+    # The sines of all rows sum to 1 / sin(pi / 2H), and the solid angles over pi must sum to 4.
+    area = ir.sin(v * math.pi) * (ir.sin(math.pi / 2 / ir.as_float(height)) * 4.0 / ir.as_float(width))
+    weight = ir.maximum(1.0 - abs(v * float(_RINGS - 1) - ir.as_float(ring)), 0.0) * area
+    texel = (_enlarged_texel if is_enlarged else _texel)(ir.LANE - ring * width, row)
+    return ir.Kernel("sky_rings", [ir.store(_BY_RING, [ir.sum_over(loop, channel * weight) for channel in texel])])
 
 
-def gathered(size: tuple[int, int], views: int, texels: Tensor, rotation: Tensor) -> Tensor:
+@cache
+@stored
+def _direction_kernel() -> ir.Kernel:
+    """For each direction and part. Columns go to the two directions around them on each ring, and a pole takes all."""
+    ring, count, place = ir.load_row(_SAMPLES, ir.LANE / _PARTS)
+    rotation, width, loop = ir.Buffer("rotation", 4), _WIDTH * _FACTOR, ir.Loop()
+    column = loop.carry(ir.LANE % _PARTS)
+    loop.condition, column.next = column < width, column + _PARTS
+    degrees = ir.load(rotation, in_view(rotation, ir.const(0)))
+    turns = (ir.as_float(column) + 0.5) / ir.as_float(width) + degrees * (1 / 360) - place
+    share = ir.select(count > 1.0, ir.maximum(1.0 - abs(turns - ir.round_even(turns)) * count, 0.0), 1.0)
+    light = ir.load_row(_BY_RING, in_view(_BY_RING, ir.cast(ring, ir.Type.INT) * width + column))
+    sums = [ir.sum_over(loop, ir.select(ir.detach(share) > 0.0, channel * share, 0.0)) for channel in light]
+    return ir.Kernel("sky_directions", [ir.store(ir.Buffer("parts", 4), sums)])
+
+
+@cache
+def _tables(dtype: torch.dtype) -> tuple[Held, SparseMatrix]:
+    """The samples; and the matrix that sums each one's parts, and then all parts to the mean."""
+    parts = np.arange(len(sky_samples()) * _PARTS)
+    blocks = [(parts.reshape(-1, _PARTS), np.array(1.0)), (parts[None], np.array(1 / 4))]
+    return constant_table(sky_samples(), dtype), SparseMatrix(blocks, dtype)
+
+
+def gathered(plan: Plan, size: tuple[int, int], texels: Slot, rotation: Slot) -> Slot:
     """[views, directions + 1, 4]: the radiance around each direction times its solid angle over pi, then its mean.
 
-    `texels` holds [views, H * W, 4] of a panorama, and `rotation` a block of `views` rows that begin with degrees.
+    `texels` holds a panorama of `size` (height, width), and `rotation` is a block of degrees.
     """
-    panorama = _enlarged(texels.reshape(-1, *size, 4))
-    degrees = rotation.reshape(views, 1, -1)[..., :1]
-    rings, counts, places = _sample_table(texels.device, texels.dtype).unbind(-1)
-    v, u = ((torch.arange(n, device=texels.device, dtype=texels.dtype) + 0.5) / n for n in panorama.shape[1:3])
-
-    # Rows go to the two rings around them, weighted by the solid angle of their texels.
-    areas = torch.sin(v * math.pi)
-    ring_numbers = torch.arange(_RINGS, device=texels.device, dtype=texels.dtype)
-    to_rings = (1 - (v * (_RINGS - 1) - ring_numbers[:, None]).abs()).relu() * (areas * 4 / (areas.sum() * len(u)))
-    by_ring = torch.einsum("rh,nhwc->nrwc", to_rings, panorama)
-
-    # Columns go to the two directions around them on each ring. A pole takes all.
-    apart = torch.remainder(u + degrees / 360 - places[:, None] + 0.5, 1) - 0.5
-    shares = torch.where(counts[:, None] > 1, (1 - apart.abs() * counts[:, None]).relu(), 1)
-    light = (shares[..., None] * by_ring.index_select(1, rings.long())).sum(2)
-    return torch.cat([light, light.sum(1, keepdim=True) / 4], 1)
+    (height, width), (samples, summing) = size, _tables(plan.dtype)
+    factor = math.ceil(_LEAST_WIDTH / min(width, 2 * height))
+    slots = {_PANORAMA.name: texels}
+    sizes = view_steps(slots) | {"height": height, "width": width, "factor": factor}
+    slots = plan.launch(_ring_kernel(factor > 1), texels.views, _RINGS * width * factor, slots, sizes)
+    sizes = sizes | view_steps(slots) | {step_of("rotation"): int(rotation.views > 1)}
+    slots = slots | {_SAMPLES.name: plan.input(samples), "rotation": rotation}
+    views, lanes = max(texels.views, rotation.views), len(sky_samples()) * _PARTS
+    return summing.times(plan, plan.launch(_direction_kernel(), views, lanes, slots, sizes)["parts"])

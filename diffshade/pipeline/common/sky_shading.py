@@ -121,9 +121,7 @@ def _light_at(point: _Point, atlases: int, texels: int, own_atlas: int | None = 
     facing, above = ir.maximum(cosine, 0.0), ir.saturate(0.5 + cosine / _HORIZON_WIDTH)
 
     def summed(term: ir.Node) -> ir.Node:
-        total = loop.carry(ir.ZERO)
-        total.next = total + ir.select(ir.detach(above) > 0.0, term, 0.0)  # spares all work for half the directions
-        return loop.result(total)
+        return ir.sum_over(loop, ir.select(ir.detach(above) > 0.0, term, 0.0))  # spares half the directions all work
 
     # First-order harmonics with the right value and slope at the surface's own normal, which a normal map then tilts.
     # They fall to half at a right angle, as the light of an even sky does.

@@ -94,7 +94,7 @@ class SkyShadows:
         texels = frame.texture(light.texture.copy(mipmaps=False), linear=True).texels
         assert texels is not None
         rotation = frame.block({"rotation": light.rotation}).slot
-        slot = frame.apply(partial(gathered, light.texture.shape[:2], rotation.views), texels, rotation, channels=4)
+        slot = gathered(frame.plan, light.texture.shape[:2], texels, rotation)
         slot.is_shared = True
         return BoundTexture(Sampler(filter="point"), slot, (len(sky_samples()) + 1, 1, 1))
 

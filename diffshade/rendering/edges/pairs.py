@@ -98,13 +98,10 @@ class Pair:
         # The encoding applies to the mean of the square of samples that this one lies in.
         first = (ir.BATCH * HEIGHT + row - row % samples) * WIDTH + column - column % samples
         resolve = ir.Loop()
-        count, sums = resolve.carry(ir.const(0)), [resolve.carry(ir.ZERO) for _ in own]
+        count = resolve.carry(ir.const(0))
         resolve.condition, count.next = count < samples * samples, count + 1
-        for total, channel in zip(
-            sums, fixed_row(colors, first + count / samples * WIDTH + count % samples), strict=False
-        ):
-            total.next = total + channel
-        means = [resolve.result(total) / ir.as_float(samples * samples) for total in sums]
+        sample = fixed_row(colors, first + count / samples * WIDTH + count % samples)[:3]
+        means = [ir.sum_over(resolve, channel) / ir.as_float(samples * samples) for channel in sample]
         steps = [b - a for a, b in zip(own, other, strict=True)]
         matters, weights = ir.any_of(map(is_large, own, steps)), []
         for mean, step, end in zip(means, steps, other, strict=True):

@@ -71,12 +71,6 @@ _BY_EDGE = _HashTable("edges", ir.parameter("edge_buckets"))
 _BY_POSITION = _HashTable("positions", VERTEX_COUNT)
 
 
-def _counted(loop: ir.Loop, term: ir.Node) -> ir.Node:
-    total = loop.carry(ir.const(0))
-    total.next = total + term
-    return loop.result(total)
-
-
 def _keys_of(corners: ir.Vector) -> list[list[ir.Node]]:
     return [[ir.minimum(corners[j], corners[k]), ir.maximum(corners[j], corners[k])] for j, k in EDGES]
 
@@ -98,7 +92,10 @@ def _neighbour(key: list[ir.Node], keys_of: Callable[[ir.Node], list[list[ir.Nod
     loop, other, _ = _BY_EDGE.search(key)
     shares = ir.any_of(ir.all_of(map(ir.equal, key, theirs)) for theirs in keys_of(other))
     is_other = shares & ir.not_equal(other, ir.LANE)
-    count, distance = _counted(loop, ir.cast(is_other, _INT)), _counted(loop, ir.select(is_other, other - ir.LANE, 0))
+    count, distance = (
+        ir.sum_over(loop, ir.cast(is_other, _INT)),
+        ir.sum_over(loop, ir.select(is_other, other - ir.LANE, 0)),
+    )
     # A triangle stands in the bucket twice if two of its edges fall into it.
     greatest = loop.carry(ir.const(0))
     greatest.next = ir.maximum(greatest, ir.select(is_other, abs(other - ir.LANE), 0))
@@ -115,7 +112,7 @@ def _side(vertex: ir.Node) -> ir.Node:
     """Vertices that share a position count from 1, and the others are 0."""
     loop, other, crowded = _BY_POSITION.search(position_bits(vertex))
     same = ir.all_of(map(ir.equal, position_bits(vertex), position_bits(other)))
-    twins, rank = (_counted(loop, ir.cast(same & also, _INT)) for also in (ir.TRUE, other < vertex))
+    twins, rank = (ir.sum_over(loop, ir.cast(same & also, _INT)) for also in (ir.TRUE, other < vertex))
     return ir.select(crowded | (twins > 1), ir.select(crowded, vertex, rank) % (SIDES - 1) + 1, 0)
 
 

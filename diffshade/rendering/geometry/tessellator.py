@@ -30,7 +30,7 @@ from diffshade.rendering.geometry.primitives import NO_CORNER, GeneratedPrimitiv
 from diffshade.runtime import Plan, Slot
 from diffshade.runtime.geometry import TRIANGLES, VERTEX_COUNT
 from diffshade.runtime.ownership import Held
-from diffshade.runtime.plan import integer_table
+from diffshade.runtime.plan import constant_table
 
 FACTORS = ir.Buffer("factors", 8)  # of each patch: those of its edges, then of its inside
 PATCH_INDICES = ir.Buffer("patch_indices", 1, ir.Type.INT)  # of each vertex that is made
@@ -84,7 +84,7 @@ def _kernels(tessellator: Tessellator) -> list[ir.Kernel]:
 
 @functools.cache
 def _stitches() -> Held:
-    return integer_table(stitch_table())
+    return constant_table(stitch_table())
 
 
 def _cause(factors: Tensor) -> str:

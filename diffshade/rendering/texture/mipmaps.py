@@ -10,13 +10,10 @@ import functools
 import itertools
 import math
 
-import torch
-from torch import Tensor
-
 from diffshade.compiler import ir
 from diffshade.compiler.cache import stored
+from diffshade.rendering.texture.cubes import CubeLevel, record_borders
 from diffshade.runtime import Plan, Slot
-from diffshade.scene.cube_maps import FACE_AXES
 
 Size = tuple[int, int, int]  # width, height, depth (or layers, or faces)
 _LEVEL = ("first", "width", "height", "depth")
@@ -79,42 +76,4 @@ def record_levels(plan: Plan, texels: Slot, shape: ir.TextureShape, size: Size, 
         plan.launch(kernel, texels.views, lanes, {"finer": texels}, sizes, outputs={"coarser": texels})
     if shape != "cube":
         return texels
-    sides = tuple(width for _, width, *_ in levels[:-1])
-    return plan.call(functools.partial(with_borders, sides), [texels], [texels.channels], linear=True)[0]
-
-
-@functools.lru_cache(maxsize=64)
-@torch.inference_mode(False)
-def _bordered_cube(side: int, device: torch.device) -> Tensor:
-    """For each texel of the faces with borders, the nearest texel of the faces without."""
-    axes = torch.tensor(FACE_AXES, dtype=torch.float32, device=device)
-    steps = (torch.arange(-1, side + 1, device=device) + 0.5) * (2 / side) - 1
-    outward, across, down = (axis[:, None, None] for axis in axes.unbind(1))
-    directions = (outward + across * steps[:, None] + down * steps[:, None, None]).reshape(-1, 3)
-    depth, face = (directions[:, None] * axes[:, 0]).sum(-1).max(dim=1)
-    place = (directions[:, None] * axes[face, 1:]).sum(-1) / depth[:, None]
-    column, row = ((place + 1) * (side / 2)).long().clamp(0, side - 1).unbind(1)
-    return (face * side + row) * side + column
-
-
-@functools.lru_cache(maxsize=64)
-@torch.inference_mode(False)
-def _cube_corners(sides: tuple[int, ...], device: torch.device) -> Tensor:
-    """[4, corners], in joined levels: each corner of a border, then the three texels that meet there."""
-    first, corners = 0, []
-    for row in (side + 2 for side in sides for _ in FACE_AXES):
-        for (x, across), (y, down) in itertools.product([(0, 1), (row - 1, -1)], repeat=2):
-            corners.append([first + y * row + x + step for step in (0, across, down * row, across + down * row)])
-        first += row * row
-    return torch.tensor(corners, device=device).T.contiguous()
-
-
-def with_borders(sides: tuple[int, ...], *parts: Tensor) -> Tensor:
-    """A cube map [views, texels, C] from its levels without borders, in one tensor [views, ..., C] or several."""
-    views, device = max(len(part) for part in parts), parts[0].device
-    flat = [part.flatten(1, -2).expand(views, -1, -1) for part in parts]
-    levels = flat if len(flat) > 1 else flat[0].split([len(FACE_AXES) * side * side for side in sides], 1)
-    flat = [texels.index_select(1, _bordered_cube(side, device)) for texels, side in zip(levels, sides, strict=True)]
-    joined, corners = torch.cat(flat, dim=1) if len(flat) > 1 else flat[0], _cube_corners(sides, device)
-    meeting = joined.index_select(1, corners[1:].flatten()).unflatten(1, (3, -1))
-    return joined.index_copy(1, corners[0], meeting.mean(1))
+    return record_borders(plan, [CubeLevel(texels, first, side) for first, side, *_ in levels[:-1]])

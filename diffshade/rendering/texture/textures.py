@@ -12,7 +12,7 @@ from diffshade.rendering.texture.mipmaps import Size, level_sizes, plain_levels,
 from diffshade.runtime import Plan, Slot
 from diffshade.runtime.autodiff.kernels import padded
 from diffshade.runtime.geometry import step_of
-from diffshade.runtime.plan import integer_table
+from diffshade.runtime.plan import constant_table
 from diffshade.scene import Texture
 
 
@@ -65,7 +65,7 @@ class BoundTexture(NamedTuple):
         parameters[step_of(name)] = levels[-1][0] if self.texels.views > 1 else 0
 
 
-_level_table = functools.lru_cache(maxsize=1024)(integer_table)
+_level_table = functools.lru_cache(maxsize=1024)(constant_table)
 
 
 @functools.cache
@@ -84,11 +84,11 @@ def _decoding(channels: int, srgb: bool, normal_map: bool) -> ir.Kernel:
     return ir.Kernel("decode", [ir.store(ir.Buffer("texels", 4), [*color, alpha], row)])
 
 
-def with_levels(plan: Plan, texels: Slot, shape: ir.TextureShape, size: Size, count: int | None) -> Slot:
+def with_levels(plan: Plan, texels: Slot, size: Size, count: int | None) -> Slot:
     """A rendered picture in the layout of `mipmaps`."""
-    if (total := plain_levels(size, shape, count)[-1][0]) > math.prod(size):
+    if (total := plain_levels(size, "2d", count)[-1][0]) > math.prod(size):
         texels = _decoded(plan, texels, math.prod(size), total, srgb=False, normal_map=False)
-    return record_levels(plan, texels, shape, size, count)
+    return record_levels(plan, texels, "2d", size, count)
 
 
 def _decoded(plan: Plan, stored: Slot, count: int, total: int, srgb: bool, normal_map: bool) -> Slot:
