@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from diffshade import torch_compat
 from diffshade.errors import DiffshadeError, suggestion
+from diffshade.pipeline.code_watch import CodeWatch
 from diffshade.pipeline.executables import Executables, Structure
 from diffshade.pipeline.request import Mode, device_for, request_of
 from diffshade.runtime import Arguments, Held
@@ -32,7 +33,7 @@ class _Shortcut(NamedTuple):
     arguments: Arguments
     places: list[tuple[int, int]]  # of a tensor: among those of the inputs, and among the call's
     size_places: list[tuple[int, int]]  # likewise, of the counts of vertices and triangles
-    is_current: Callable[[], bool]  # whether its Python shaders still are as they were
+    code: CodeWatch
 
 
 class _Contents(NamedTuple):
@@ -57,24 +58,6 @@ class _Contents(NamedTuple):
             else:
                 return None
         return _Contents(tuple(kinds), tensors, sizes)
-
-
-def _held_by_code(flat: Flat) -> list[Held]:
-    """The tensors that a call's Python shaders have captured."""
-    return [value for _, (_, more) in flat.snapshots for value in more.values() if isinstance(value, Held)]
-
-
-def _watching(flat: Flat) -> Callable[[], bool]:
-    """Whether a call's Python shaders still have the same traces, and hold the same tensors of the same kinds."""
-    held = [value.tensor for value in _held_by_code(flat)]
-    kinds, taken, take = [(tensor.device, tensor.requires_grad) for tensor in held], flat.snapshots, flat.snapshot_of
-    return lambda: (
-        not taken
-        or (
-            all(take(material) is snapshot for material, snapshot in taken)
-            and kinds == [(tensor.device, tensor.requires_grad) for tensor in held]
-        )
-    )
 
 
 def _copied(value: Any) -> Any:
@@ -215,7 +198,7 @@ class CompiledFrame:
         names, given = self._as_tensors(inputs or {})
         mode, contents = Mode.on(self._device), None if torch_compat.is_transformed() else _Contents.of(given)
         kinds = contents and (mode, contents.kinds, *names)
-        if not contents or (shortcut := self._shortcuts.get(kinds)) is None or not shortcut.is_current():
+        if not contents or (shortcut := self._shortcuts.get(kinds)) is None or not shortcut.code.is_current():
             return self._result(self._call_in_full(names, given, mode, kinds))
         tensors, sizes = shortcut.arguments.tensors.copy(), shortcut.sizes.copy()
         for index, place in shortcut.places:
@@ -252,7 +235,7 @@ class CompiledFrame:
         mapped(given, lambda value: tensors.append(value) or value)  # type: ignore[func-returns-value]
         flat = self._flattened(setting, tensors)
         held = flat.arguments.tensors
-        of_code = set(_held_by_code(flat))
+        of_code = set(CodeWatch(flat).tensors)
         is_given = [
             entry not in self._constants and (entry not in of_code or any(entry.tensor is t for t in tensors))
             for entry in held
@@ -285,7 +268,7 @@ class CompiledFrame:
         ]
         template: list[Any] = [None if place in (structure.declared or ()) else own for place, own in enumerate(held)]
         return _Shortcut(
-            structure, flat.sizes, Arguments(flat.arguments.numbers, template), places, size_places, _watching(flat)
+            structure, flat.sizes, Arguments(flat.arguments.numbers, template), places, size_places, CodeWatch(flat)
         )
 
 

@@ -18,6 +18,7 @@ from diffshade.scene.structure import Flat
 MAX_ANTIALIAS = 8
 _DEFAULT_ANTIALIAS = 3
 _ORIGIN = Camera()
+_ONLY_GPU = torch.device("cuda", 0)
 _check_cameras, _check_scene = values.list_of(values.instance_of(Camera)), values.instance_of(Scene)
 _check_text, _check_flag = values.instance_of(str), values.instance_of(bool, int)
 _check_device = values.optional(values.instance_of(str, int, torch.device))
@@ -74,14 +75,16 @@ class Mode(NamedTuple):
         return Mode(device, stream, torch.is_grad_enabled(), torch.are_deterministic_algorithms_enabled())
 
 
-def device_for(asked: torch.device | str | None, flat: Flat) -> torch.device:
-    """By default CUDA where there is one: the GPU that holds the call's tensors, else the current one."""
-    if asked is None:
-        for held in flat.arguments.tensors:
-            if held.tensor.is_cuda:
-                return held.tensor.device
-        asked = "cuda" if torch.cuda.is_initialized() or torch.cuda.is_available() else "cpu"
-    return resolve_device(asked)
+def device_for(asked: torch.device | str | None, call: Flat | Scene) -> torch.device:
+    """By default CUDA where there is one: of several GPUs that which holds the call's tensors, else the current one."""
+    if asked is not None:
+        return resolve_device(asked)
+    if not torch.cuda.is_initialized():  # so no tensor lies on a GPU
+        return resolve_device("cuda" if torch.cuda.is_available() else "cpu")
+    if torch.cuda.device_count() == 1:
+        return _ONLY_GPU
+    tensors = (call if isinstance(call, Flat) else Flat(call)).arguments.tensors
+    return next((held.tensor.device for held in tensors if held.tensor.is_cuda), None) or resolve_device("cuda")
 
 
 def cameras_of(scene: Scene, camera: Camera | Sequence[Camera] | None) -> list[Camera]:

@@ -62,6 +62,20 @@ class Bindings:
         elif not slot.is_integer and not all(map(math.isfinite, held.extremes(values.contents.get(slot)))):
             raise DiffshadeError(f"{label} holds NaN or infinity")
 
+    def check_all(self, values: Values) -> None:
+        """`check` for the inputs that were compared. For all floats on the GPU together, the host waits once."""
+        tensors, device = values.arguments.tensors, self.backend.device
+        unknown = {
+            slot: tensors[self.inputs[slot].argument].tensor
+            for slot, content in values.contents.items()
+            if content is None and not slot.is_integer and self.inputs[slot].type.device == device
+        }
+        sums = [readable(tensor.detach()).sum() for tensor in unknown.values()]
+        are_finite = not sums or math.isfinite(sum(sums[1:], sums[0]))
+        for slot in values.contents:
+            if not (are_finite and slot in unknown):
+                self.check(slot, values)
+
     def tensor(self, slot: Slot, values: Values) -> Tensor:
         """That of an input."""
         index, (_, _, device, _), _, rows_of = self.inputs[slot]

@@ -16,8 +16,11 @@ from diffshade.runtime.arguments import NO_ARGUMENTS, Arguments, TensorType
 from diffshade.runtime.autodiff.kernels import active_channels, activity
 from diffshade.runtime.guards import Guards, Leaf
 from diffshade.runtime.ownership import Held
+from diffshade.runtime.recent import Recent
 from diffshade.runtime.steps import Call, Launch, Slot, Step, View, identity
 from diffshade.runtime.table import Table
+
+_MOST_CONTINUATIONS = 4  # of one plan: a fit has one for each loss and shape of weights
 
 
 class PlanInput(NamedTuple):
@@ -40,6 +43,7 @@ class Plan:
         self.guards = Guards(like)
         self.inputs: dict[Slot, PlanInput] = {}
         self.own_tensors: list[Held] = []  # those that are no argument of a call, such as stock meshes
+        self.continuations = Recent(_MOST_CONTINUATIONS)  # what others build on it, from structure alone
         self._tensor_count = len(like.tensors)
         self._slots: dict[Hashable, Slot] = {}
 
@@ -69,6 +73,7 @@ class Plan:
         twin = copy.copy(self)
         twin.steps, twin.own_tensors = list(self.steps), list(self.own_tensors)
         twin.inputs, twin._slots = dict(self.inputs), dict(self._slots)
+        twin.continuations = Recent(_MOST_CONTINUATIONS)
         return twin
 
     def integers(self, rows: Any) -> Slot:

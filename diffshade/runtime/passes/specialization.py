@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -14,12 +15,15 @@ from diffshade.runtime.bindings import Bindings, Values
 from diffshade.runtime.derived_data import Name
 from diffshade.runtime.layout import Allocation
 from diffshade.runtime.passes.dependence import Changes, changing_writes, spread
+from diffshade.runtime.recent import Recent
 from diffshade.runtime.schedule import Schedule, Tensors
 from diffshade.runtime.steps import Call, Slot, Step, View, bytes_of
 
 # The part of the device's memory that may hold data for each pixel: where the caller has said what changes, and
 # where that is only guessed.
 DECLARED_SHARE, GUESSED_SHARE = 10, 128
+_MOST_SET_UPS = 8  # schedules, which differ in what was held or found already
+_SMALL_UPLOAD = 1 << 22  # bytes: a copy of an input up to this size is held for other plans, even if no step reads it
 
 
 class Split(NamedTuple):
@@ -56,6 +60,13 @@ class Specialization:
         self.held: Tensors = {}
         self._steps: dict[Step, None] = {}
         self._counted: set[Slot] = set()
+        self._set_ups = Recent(_MOST_SET_UPS)
+
+    def holding(self, held: Tensors) -> Specialization:
+        """A copy that goes on by itself, with these results of a set-up. It shares the schedules of set-ups."""
+        twin = copy.copy(self)
+        twin.held, twin._steps, twin._counted = held, dict(self._steps), set(self._counted)
+        return twin
 
     def add(self, steps: Sequence[Step]) -> None:
         """Makes steps known, and follows the changes through them."""
@@ -110,17 +121,19 @@ class Specialization:
         backend, packing = self.bindings.backend, self.bindings.packing
         mode = torch_compat.stream_handle(backend.device), torch.are_deterministic_algorithms_enabled()
         engine = derived_data.name_of(backend, self.bindings.dtype, *mode)
+        sources = {slot for slot in needed if slot.is_shared}
+        steps = _steps_for(steps, sources, ())
+        copied = [slot for slot in self.bindings.inputs if slot in needed and self.bindings.is_copied(slot)]
         names = {
             slot: derived_data.name_of(engine, content.token, slot.shape)
             for slot, content in values.contents.items()
-            if content and slot in needed and slot not in self.changing
+            if content and (slot in sources or slot in copied) and slot not in self.changing
         }
         for block, numbers in packing.by_block(values.numbers):
-            if block in needed and block not in self.changing:
+            if block in sources and block not in self.changing:
                 names[block] = derived_data.name_of(engine, numbers.tobytes())
         derived_data.name_results(steps, names)
-        copied = (slot for slot in self.bindings.inputs if slot in names and self.bindings.is_copied(slot))
-        return {slot: names[slot] for slot in (*copied, *(slot for slot in names if slot.is_shared))}
+        return {slot: name for slot, name in names.items() if slot.is_shared or slot in copied}
 
     def set_up(self, program: Specialized, values: Values) -> None:
         """Computes what the program reads that is not held yet. Its own kernels compile meanwhile."""
@@ -134,13 +147,17 @@ class Specialization:
         steps = _steps_for(split.steps, needed, known)
         written = {slot for step in steps for slot in step.writes}
         results = [slot for slot in needed if slot in missing or (slot.is_shared and slot not in self.changing)]
+        if bindings.backend.is_asynchronous:
+            uploads = (slot for slot in needed & names.keys() & bindings.inputs.keys() if slot not in results)
+            results += [slot for slot in uploads if bytes_of([slot]) <= _SMALL_UPLOAD]
         with torch.inference_mode(False), torch.no_grad():
             tensors = {slot: known[slot] for slot in needed - written if slot in known}
             tensors |= {slot: bindings.tensor(slot, values) for slot in needed & bindings.inputs.keys() - known.keys()}
             if not needed.isdisjoint(bindings.packing.places):
                 tensors |= bindings.packing.tensors_of(values.numbers, values.arguments)
                 steps = [*bindings.packing.steps, *steps]
-            schedule = Schedule(steps, results, bindings.backend, bindings.dtype, bindings.packing.places)
+            build = partial(Schedule, steps, results, bindings.backend, bindings.dtype, bindings.packing.places)
+            schedule = self._set_ups.get((*steps, frozenset(results)), build)
             bindings.backend.prepare([*schedule.kernels, *program.schedule.kernels])
             tensors = schedule(tensors)
             held |= {slot: known[slot] if slot in known else schedule.tensor(slot, tensors) for slot in results}
