@@ -30,11 +30,10 @@ from diffshade.fitting.solvers.local import Fitter, Regularizer
 from diffshade.fitting.solvers.mismatch import discount_mismatch, must_refit_maps
 from diffshade.fitting.solvers.strategy import solve
 from diffshade.fitting.summary import Findings, scene_at, summarize
-from diffshade.pipeline.request import OPTION_NAMES, device_for, request_of
+from diffshade.pipeline.request import OPTION_NAMES, device_for
 from diffshade.scene import Camera, Material, Scene
 from diffshade.scene.paths import material_path
 from diffshade.scene.setting import Setting
-from diffshade.scene.structure import Flat
 from diffshade.scene.values import image_size
 
 _BYTES_PER_PIXEL, _BYTES_PER_DERIVATIVE = 256, 32  # that a fit keeps, with room to spare
@@ -88,11 +87,9 @@ def fit(
         unknowns = select(params, setting, None if material is None else material_path(scene, material))
         shown = pictures.as_rendered(setting, is_background_free=unknowns.frees("scene", "background"))
         training, scored = _split(held_out, shown)
-        # Only for a choice among several GPUs does it matter where the scene's tensors lie.
-        has_choice = rendering.get("device") is None and torch.cuda.is_available() and torch.cuda.device_count() > 1
-        device = device_for(rendering.get("device"), Flat(scene if has_choice else None))
+        device = device_for(rendering.get("device"), scene)
         saturates = bool(rendering.get("hdr")) and pictures.brightest == 1
-        pixel_bytes = _BYTES_PER_PIXEL + _BYTES_PER_DERIVATIVE * sum(int(own.free.sum()) for own in unknowns.scalars)
+        pixel_bytes = _BYTES_PER_PIXEL + _BYTES_PER_DERIVATIVE * sum(len(own.free_indices) for own in unknowns.scalars)
         budget = (solver.batch_views or 0) * math.prod(pictures.size) or _memory(device) // pixel_bytes
         problem = Problem(setting, shown, unknowns, training, *measures(loss, saturates), budget, device)
         if params is None:
@@ -102,7 +99,7 @@ def fit(
         identity = cache(partial(_identity, problem, pictures, solver, loss, seed))
         show = partial(scene_at, problem.unknowns, setting)
         if callback:
-            callback = problem.watch.around(callback, _flattened(problem))
+            callback = partial(problem.call_back, callback)
         run = Run(problem.unknowns.start(), seed, solver.steps, callback, identity, show, problem.floor)
         if resume is not None:
             run.resume(resume, problem.loss)
@@ -114,15 +111,6 @@ def fit(
                 raise
             unexamined = Findings(Identifiability(np.full(len(run.best.point.x), math.inf)), INTERRUPTED)
             raise FitInterrupted(summarize(fitter, unexamined)) from None
-
-
-def _flattened(problem: Problem) -> Flat:
-    setting = problem.setting
-    cameras, options = (
-        None if setting.cameras[0] is None else setting.cameras,
-        {**setting.options, "device": problem.device},
-    )
-    return Flat(*request_of(setting.scene, cameras, problem.full.size, setting.times, **options))
 
 
 def _search_and_examine(fitter: Fitter, scored: tuple[int, ...]) -> Findings:
@@ -173,6 +161,7 @@ def _split(held_out: Sequence[int], pictures: Pictures) -> tuple[tuple[int, ...]
     return training, scored
 
 
+@cache
 def _memory(device: torch.device) -> int:
     """The bytes that a fit may fill. Not the free ones: the result would then depend on what else is running."""
     return torch.cuda.get_device_properties(device).total_memory * 3 // 4 if device.type == "cuda" else _HOST_MEMORY

@@ -34,7 +34,7 @@ class Findings(NamedTuple):
 def summarize(fitter: Fitter, findings: Findings) -> FitResult:
     run, problem = fitter.run, fitter.problem
     unknowns, best, given = problem.unknowns, run.best.point, problem.setting
-    points = np.stack([*run.points[:-1], best.x])
+    points = np.array([unknowns.space.start, *run.points[:-1], best.x])  # the start, then the history
     fitted = unknowns.apply(given, best)
     coverage = {dense.label: mask.cpu() for dense, mask in zip(unknowns.dense, findings.coverage, strict=False)}
     reasons = dict(_undetermined(unknowns, findings.identifiability))
@@ -42,10 +42,12 @@ def summarize(fitter: Fitter, findings: Findings) -> FitResult:
     withheld = _why_withheld(unknowns, findings.assessment) if len(best.x) else None
     errors = np.full(len(best.x), np.inf) if withheld else findings.identifiability.errors
 
+    rows = {scalars.label: scalars.filled(points[:, span]) for scalars, span in unknowns.spans()}
     objective = next(problem.parts(best)).objective
     return FitResult(
-        values=_values(unknowns, best),
-        initial_values=_values(unknowns, unknowns.start()),
+        values={label: _tensor(own[-1, ...]) for label, own in rows.items()} | _other_values(unknowns, best),
+        initial_values={label: _tensor(own[0, ...]) for label, own in rows.items()}
+        | _other_values(unknowns, unknowns.start()),
         errors={value.label: _tensor(value.filled(errors[span], np.zeros(1))) for value, span in unknowns.spans()},
         errors_withheld=withheld,
         undetermined=list(reasons),
@@ -68,8 +70,8 @@ def summarize(fitter: Fitter, findings: Findings) -> FitResult:
         rendering={key: value for key, value in fitted.options.items() if key != "time_offset"} | best.sampling,
         references=problem.pictures,
         loss_history=[loss + run.floor for loss in (*run.losses[:-1], run.best.loss)],
-        value_history={value.label: _tensor(value.filled(points[:, span])) for value, span in unknowns.spans()},
-        at_step=partial(_at_step, unknowns, given, best, points),
+        value_history={label: _tensor(own[1:]) for label, own in rows.items()},
+        at_step=partial(_at_step, unknowns, given, best, points[1:]),
     )
 
 
@@ -92,11 +94,12 @@ def scene_at(unknowns: Unknowns, given: Setting, point: Point) -> tuple[Any, lis
 
 
 def _tensor(array: Array) -> torch.Tensor:
-    return torch.tensor(array, dtype=torch.float32)
+    return torch.from_numpy(array.astype(np.float32))
 
 
-def _values(unknowns: Unknowns, point: Point) -> dict[str, torch.Tensor]:
-    values = {scalars.label: _tensor(scalars.filled(point.x[span])) for scalars, span in unknowns.spans()}
+def _other_values(unknowns: Unknowns, point: Point) -> dict[str, torch.Tensor]:
+    """Those of all but the scalars."""
+    values = {}
     for dense, data in zip(unknowns.dense, point.dense, strict=True):
         values[dense.label] = data.detach().to("cpu", copy=True)
     for choice, index in zip(unknowns.choices, point.choices, strict=True):
@@ -106,7 +109,7 @@ def _values(unknowns: Unknowns, point: Point) -> dict[str, torch.Tensor]:
 
 def _undetermined(unknowns: Unknowns, found: Identifiability) -> Iterator[tuple[str, str]]:
     for scalars, span in unknowns.spans() if found.reasons else ():
-        labels = [scalars.component_label(index) for index in np.flatnonzero(scalars.free).tolist()]
+        labels = [scalars.component_label(index) for index in scalars.free_indices]
         places = enumerate(labels * len(scalars.start), span.start)
         reasons = {label: found.reasons[place] for place, label in places if place in found.reasons}
         if len(reasons) == len(labels):

@@ -74,6 +74,8 @@ def places(name: str, setting: Setting, subject: Path | None = None) -> list[Val
 
 def _split(name: str, scene: Scene) -> list[str]:
     """At dots and indices, except those within the display name of a graph's property."""
+    if name.isidentifier():
+        return [name]
     shown = {own for material in scene.materials for own in material.shader.display_names if own in name}
     whole = [rf"{re.escape(own)}(?=$|\.|\[)" for own in sorted(shown, key=len, reverse=True)]
     return re.findall("|".join([*whole, r"[^.](?:(?!\[[\d*]+\])[^.])*"]), name)
@@ -156,11 +158,12 @@ def _everywhere(name: str, setting: Setting) -> Iterator[tuple[str, Path]]:
     if name in scene.globals:
         yield name, ("scene", "globals", name)
         return
-    matches = [(index, key) for index, item in enumerate(scene.materials) for key in _uniforms(item, name)]
+    materials = scene.materials
+    matches = [(index, key) for index, item in enumerate(materials) for key in _uniforms(item, name)]
     # Includes declare names such as _Color in shaders that never use them.
-    matches = [(index, key) for index, key in matches if key in scene.materials[index] or key.isupper()] or matches
+    matches = [(index, key) for index, key in matches if key in materials[index] or key.isupper()] or matches
     for index, key in matches:
-        material, owner = scene.materials[index], ""
+        material, owner = materials[index], ""
         if sum(key == other for _, other in matches) > 1:
             users = [f"objects[{i}]." for i, item in enumerate(scene.objects) if item.materials == [material]]
             owner = users[0] if users else f"materials[{index}]."

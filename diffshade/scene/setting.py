@@ -12,11 +12,11 @@ import torch
 
 from diffshade.errors import DiffshadeError
 from diffshade.runtime import Held
-from diffshade.scene import Camera, Material, Mesh, PerView, Scene
+from diffshade.scene import Camera, Material, Mesh, PerView, Scene, inspector
 from diffshade.scene.record import Record
 from diffshade.scene.structure import mapped
 from diffshade.scene.tables import views_of
-from diffshade.scene.values import numbers_of_any_shape
+from diffshade.scene.values import NUMBERS, numbers_of_any_shape
 
 Path: TypeAlias = tuple[str | int, ...]  # attributes, keys and indices, from a `Setting` to one value
 
@@ -96,12 +96,20 @@ class Setting:
         else:
             setattr(holder, str(path[-1]), value)
 
+    def replace_numbers(self, path: Path, value: Any) -> None:
+        """`set`, for finite numbers in the shape of those that are there, which a material need not check again."""
+        if path[0] != "cameras" and isinstance(holder := self.get(path[:-1]), Material):
+            holder.values[str(path[-1])] = value
+            inspector.update(holder, str(path[-1]))
+        else:
+            self.set(path, value)
+
 
 def as_array(value: Any) -> np.ndarray:
     """A scene value's numbers."""
     if isinstance(value, torch.Tensor):
         return value.detach().cpu().double().numpy().copy()
-    if isinstance(value, Sequence) and not isinstance(value, str):
+    if isinstance(value, Sequence) and not isinstance(value, str) and not NUMBERS.issuperset(map(type, value)):
         return np.array([as_array(item) for item in value])
     return np.array(value, dtype=np.float64)
 
@@ -120,6 +128,8 @@ def _narrowed(views: Sequence[int], count: int, value: Any) -> Any:
 
 def camera_of_view(camera: Camera, view: int, count: int) -> Camera:
     """One of the `count` cameras that a camera with `PerView` fields stands for; any other camera as it is."""
+    if isinstance(camera, Camera) and PerView not in map(type, vars(camera).values()):
+        return camera
     return mapped(
         camera, lambda value: _narrowed([view], count, value).values[0] if isinstance(value, PerView) else value
     )

@@ -1,13 +1,18 @@
 """The fused, cached objective against a plain render with torch's own loss and finite differences."""
 
+import gc
+import weakref
+
 import pytest
 import torch
 
 import diffshade as ds
 from diffshade import pipeline
 from diffshade.compiler.backends import get_backend
+from diffshade.fitting.objective import programs
 from diffshade.fitting.objective.losses import Residuals
 from diffshade.fitting.objective.objective import Objective
+from diffshade.runtime.schedule import Schedule
 
 SOURCE = """
 Shader "Test/Glow" {
@@ -127,3 +132,26 @@ def test_what_finds_no_room_is_computed_again(monkeypatch):
     monkeypatch.setattr(get_backend("torch"), "memory", 10)
     for cramped, expected in zip(products(), roomy, strict=True):
         close(cramped, expected)
+
+
+def test_objectives_of_one_form_share_their_programs_and_none_of_their_values(setup, monkeypatch):
+    def check(texture, references, shift):
+        scalars = [value.clone().requires_grad_() for value in (X[0, :4], X[0, 4], X[0, 5])]
+        scene = scene_of("opaque", *scalars, texture)
+        scene.objects[0].position = (shift, 0, 0)
+        expected = (ds.render(scene, CAMERAS, SIZE, **setup)[..., :3].cpu() - references).square().mean().detach()
+        with monkeypatch.context() as patch:
+            patch.setattr(programs, "Schedule", lambda *arguments: built.append(1) or Schedule(*arguments))
+            objective = Objective(pipeline.record(scene, CAMERAS, SIZE, **setup), scalars, references, Residuals())
+            close(objective.normal_equations(X[:1]).loss[0], expected)
+        return [weakref.ref(tensor.untyped_storage()) for tensor in (texture, references, *scalars)]
+
+    built = []
+    given = check(TEXTURE.clone(), REFERENCES.clone(), 0.0)
+    built.clear()
+    given += check(1 - TEXTURE, 1 - REFERENCES, 0.0)
+    assert not built
+    for shift in (0.7, 30.0, 0.0):  # fewer pixels are live, then none
+        given += check(TEXTURE / 2, REFERENCES / 2, shift)
+    gc.collect()
+    assert not any(reference() is not None for reference in given)

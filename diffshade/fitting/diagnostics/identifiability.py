@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from diffshade.fitting.diagnostics.covariance import ILL_DETERMINED, Covariance, covariance
+from diffshade.fitting.diagnostics.covariance import ILL_DETERMINED
 from diffshade.fitting.diagnostics.gauge import absorbed_scalars
 from diffshade.fitting.parameters.space import Array
 from diffshade.fitting.solvers.levenberg import EXACT
@@ -47,7 +47,7 @@ def return_to_start(fitter: Fitter) -> None:
     x = run.stage("settling", lambda _: _nearest_equivalent(fitter, allowed))
 
     def loose(state: dict[str, Any]) -> list[list[int]]:
-        found = _covariance(fitter, seen.residual.active)
+        found = fitter.covariance(seen.residual.active)
         # What was off and is hardly on goes off again, since any emission at all changes a material's keywords.
         noise = np.maximum(_STANDARD_ERRORS * np.where(np.isinf(found.errors), 0.0, found.errors), _HARDLY * space.unit)
         is_off = (space.start == 0) & (space.low == 0) & (x < noise)
@@ -104,27 +104,14 @@ def _nearest_equivalent(fitter: Fitter, allowed: float) -> Array:
     return x
 
 
-def _covariance(fitter: Fitter, count: float, mismatch: float = 0.0) -> Covariance:
-    """For `count` residuals. `mismatch` is the share of the loss that is not noise."""
-    problem = fitter.problem
-    point, loss, curvature, _ = fitter.run.best
-    if curvature is None:
-        found = problem.normal_equations(point, None, point.x[None])
-        assert found.curvature is not None
-        loss, curvature = found.loss[0], found.curvature[0]
-    variance = max(loss, 0.01 * EXACT) / max(count - len(curvature), 1)
-    found_for_noise = covariance(curvature, variance, problem.unknowns.space.scale(point.x))
-    found_for_noise.errors *= math.sqrt(1 + _MIMICKED_SHARE * mismatch * max(loss, 0) / variance)
-    return found_for_noise
-
-
 def identifiability(fitter: Fitter) -> Identifiability:
     """The standard errors at the best point, and the reasons where there are none."""
     problem, point, residual = fitter.problem, fitter.run.best.point, fitter.residual()
     unknowns, space = problem.unknowns, problem.unknowns.space
+    # The share of the loss that is not noise.
     mismatch = residual.structured / residual.mean_square if residual.structured else 0.0
-    found = _covariance(fitter, residual.active, mismatch)
-    errors = found.errors
+    found = fitter.covariance(residual.active)
+    errors = found.errors * math.sqrt(1 + _MIMICKED_SHARE * mismatch * found.freedom)
     reasons = dict.fromkeys(np.flatnonzero(found.ill_determined).tolist(), "its effect is lost in the residual")
     for index in np.flatnonzero(np.isfinite(errors) & (errors > ILL_DETERMINED * space.scale(point.x))).tolist():
         errors[index], reasons[index] = math.inf, "its effect is smaller than what the shader cannot match"

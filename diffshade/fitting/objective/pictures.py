@@ -52,10 +52,12 @@ class Pictures:
         if weights is not None:
             weights = _weights(weights, colors.shape, references if from_files else None).to(colors.device)
         # All that the host needs to know comes over in one transfer.
-        extremes = [*colors.aminmax(), *(colors[..., 3].aminmax() if colors.shape[-1] == 4 else ())]
-        corners = colors[0, :: max(colors.shape[1] - 1, 1), :: max(colors.shape[2] - 1, 1)].flatten(0, 1)
-        numbers = torch.cat([torch.stack(extremes), corners.flatten()]).cpu().numpy()
-        darkest, brightest, *alphas = numbers[: len(extremes)].tolist()
+        numbers = torch.stack([*colors.aminmax(), *(colors[..., 3].aminmax() if colors.shape[-1] == 4 else ())])
+        if colors.shape[-1] == 4:
+            corners = colors[0, :: max(colors.shape[1] - 1, 1), :: max(colors.shape[2] - 1, 1)]
+            numbers = torch.cat([numbers, corners.flatten()])
+        darkest, brightest, *others = numbers.tolist()
+        alphas = others[:2]
         if not -np.inf < darkest <= brightest < np.inf:
             raise DiffshadeError("the references hold NaN or infinity")
         # A screenshot or photograph is opaque whatever alpha the shader wrote.
@@ -65,7 +67,7 @@ class Pictures:
         if from_files:
             return found._cut_out() if alphas and alphas[0] == 0 < alphas[1] else found
         has_holes = alphas[:1] == [0.0]
-        return replace(found, corners=numbers[len(extremes) :].reshape(corners.shape)) if has_holes else found
+        return replace(found, corners=np.reshape(others[2:], (-1, 4))) if has_holes else found
 
     @property
     def is_linear(self) -> bool:
@@ -79,7 +81,8 @@ class Pictures:
 
     def as_rendered(self, setting: Setting, is_background_free: bool) -> Pictures:
         """As a perfect render of the scene would be: in its colour space, and a cut-out over its background."""
-        backdrop = None if is_background_free else _backdrop(setting)
+        may_be_cut_out = self.is_cut_out or self.corners is not None
+        backdrop = _backdrop(setting) if may_be_cut_out and not is_background_free else None
         pictures, is_scene_linear = self, setting.scene.color_space == "linear"
         if backdrop is not None and self.corners is not None:
             # An array whose transparent corners do not show the background is a cut-out too.

@@ -17,18 +17,20 @@ from diffshade.fitting.objective.endless import sparing_endless
 from diffshade.fitting.objective.losses import ImageLoss, Residuals
 from diffshade.fitting.objective.objective import Objective
 from diffshade.fitting.objective.pictures import Pictures
-from diffshade.fitting.objective.watching import CodeWatch
 from diffshade.fitting.parameters.space import Array, Mask
 from diffshade.fitting.parameters.unknowns import Point, Unknowns
 from diffshade.fitting.solvers.levenberg import Quadratic
+from diffshade.pipeline.code_watch import CodeWatch
 from diffshade.pipeline.request import supersampling
 from diffshade.rendering.geometry.capacity import Needs, with_room
 from diffshade.scene import Scene
 from diffshade.scene.setting import Path, Setting
+from diffshade.scene.structure import Flat
 
 _SHADOW_TEXELS_PER_PIXEL = 2  # along a side, on the smaller pictures of a search
 _SMALLEST_SHADOW_MAP, _USUAL_SHADOW_MAP = 64, 256  # the second is the least that a light gets unasked
 _Method = TypeVar("_Method", bound=Callable[..., Any])
+_Progress, _Answer = TypeVar("_Progress"), TypeVar("_Answer")
 _KEPT_LEVELS = 3
 _PROBES = (-1.0, -0.4, 0.4, 1.0, 3.0)  # in units: where a scalar without a slope is tried
 
@@ -85,8 +87,8 @@ class Part:
         guarded = recorded.among(plan.guards.tensors_read)
         return cls(objective, views, pictures, recorded.columns, in_table, guarded, recorded.recording.computed)
 
-    def inputs(self, x: Array) -> torch.Tensor:
-        return torch.from_numpy(x[:, self.columns].astype(np.float32))
+    def inputs(self, x: Array) -> np.ndarray:
+        return x[:, self.columns].astype(np.float32)
 
 
 def _shrink_shadow_maps(scene: Scene, side: int) -> None:
@@ -123,7 +125,8 @@ class Problem:
     image_loss: ImageLoss | None  # takes the place of `pixel_loss`
     pixel_budget: int  # the most pixels in memory at once
     device: torch.device
-    watch: CodeWatch = field(default_factory=CodeWatch)
+    _python_call: Flat | None = field(default=None, init=False)  # the last recorded, if it has Python shaders
+    _watch: CodeWatch | None = field(default=None, init=False)
     _parts: dict[Any, dict[Any, Part]] = field(default_factory=dict, init=False)
     _needs: Needs = field(default_factory=dict, init=False)
     _used: dict[tuple[int, ...], Mask] = field(default_factory=dict, init=False)
@@ -144,13 +147,26 @@ class Problem:
                 return floor
         return 0.0
 
+    def call_back(self, callback: Callable[[_Progress], _Answer], progress: _Progress) -> _Answer:
+        """Calls a user's code. If that changes what Python shaders read, the frames are recorded anew."""
+        if self._watch is None and self._python_call:
+            self._watch = CodeWatch(self._python_call, bound_except=self._leaves)
+        answer = callback(progress)
+        if self._watch and not self._watch.is_current():
+            self._watch = None
+            self._parts.clear()
+        return answer
+
     def by_device(self, limits: Mapping[str, int]) -> int:
         """The limit for "cpu", or that for "cuda" on any accelerator."""
         return limits["cpu" if self.device.type == "cpu" else "cuda"]
 
     def batches(self, point: Point, level: Level) -> list[tuple[int, ...]]:
         """The level's views in groups that fit in memory, each spread over the whole sequence."""
-        per_view = level._replace(views=(0,)).pixels * math.prod(self._samples(point, level)) ** 2
+        return self._batches(level, self._samples(point, level))
+
+    def _batches(self, level: Level, samples: tuple[int, int]) -> list[tuple[int, ...]]:
+        per_view = level.size[0] * level.size[1] * level.starts * math.prod(samples) ** 2
         count = -(-len(level.views) // max(self.pixel_budget // per_view, 1))
         return [level.views[first::count] for first in range(count)]
 
@@ -161,21 +177,15 @@ class Problem:
             if data is not self._loaded[index]:
                 self._leaves[index].detach().copy_(data)
                 self._loaded[index] = data
-        batches = self.batches(point, level)
-        drawing = self._samples(point, level), point.jumps, point.is_draft
-        key = (
-            level._replace(views=level.views if len(batches) == 1 else ()),
-            point.choices,
-            drawing,
-            point.anchor.tobytes(),
-            self.watch.changes,
-        )
+        batches = self._batches(level, samples := self._samples(point, level))
+        drawing = samples, point.jumps, point.is_draft
+        key = level if len(batches) == 1 else level._replace(views=()), point.choices, drawing, point.anchor.tobytes()
         kept = self._parts.pop(key, {})
         while len(self._parts) >= (_KEPT_LEVELS if len(batches) == 1 else 1):
             del self._parts[next(iter(self._parts))]
         self._parts[key] = kept
         for views in batches if batch is None else [batch]:
-            for group in [views] if self.unknowns.space.shared.all() else [(view,) for view in views]:
+            for group in [views] if self.unknowns.space.is_shared else [(view,) for view in views]:
                 if len(batches) > 1:
                     part = self._minibatch(kept, point, level._replace(views=group), batches)
                 else:
@@ -240,6 +250,7 @@ class Problem:
         options = {**setting.options, "device": self.device}
         cameras = None if setting.cameras[0] is None else setting.cameras
         recording = pipeline.record(setting.scene, cameras, level.size, setting.times, **options)
+        self._python_call = recording.flat if recording.flat.snapshots else None
         return _Recorded(recording, leaves, np.array(columns, dtype=np.int64))
 
     def _pictures(self, level: Level) -> Pictures:
@@ -317,6 +328,8 @@ class Problem:
             return Quadratic(self.losses(point, level, x), x, np.zeros((count, 0, 0)))
         total, mass = Quadratic(np.zeros(count), np.zeros(x.shape), curvature := np.zeros((count, size, size))), 0.0
         for part in self.parts(point, level):
+            if len(part.columns) == size and len(part.views) == len((level or self.full).views):  # the only one
+                return part.objective.normal_equations(x.astype(np.float32))
             loss, slope, block = part.objective.normal_equations(part.inputs(x))
             assert block is not None
             total.loss[:] += part.pictures.mass * loss

@@ -191,20 +191,24 @@ def _scalars(
         free[3:] = False
 
     low, high = _own_bounds(name, declared, start)
-    low = low if parameter.low is None else np.full(shape, parameter.low)
-    high = high if parameter.high is None else np.full(shape, parameter.high)
-    if (low >= high)[free].any():
-        raise DiffshadeError(f"the bounds given for '{place.label}' lie outside its range")
-    start = np.where(free, np.clip(start, low, high), start)
+    if parameter.low is not None or parameter.high is not None:
+        low = low if parameter.low is None else np.full(shape, parameter.low)
+        high = high if parameter.high is None else np.full(shape, parameter.high)
+        if (low >= high)[free].any():
+            raise DiffshadeError(f"the bounds given for '{place.label}' lie outside its range")
+        start = np.where(free, np.clip(start, low, high), start)
 
-    size = np.abs(start).max(axis=0)
-    unit = np.where(size > 0, size, size.max() or 1.0)
-    additive = np.full(shape, is_color or name in (*_PLACES, "rotation", "time_offset"))
-    if additive.any():
-        unit = np.full(shape, 180.0 if name == "rotation" else _extent(setting) if name in _PLACES else 1.0)
-    elif name.endswith("_ST"):
-        unit[2:], additive[2:] = 0.5, True
-    unit = np.where(np.isfinite(high - low), high - low, unit)
+    is_additive = is_color or name in (*_PLACES, "rotation", "time_offset")
+    additive, unit = np.full(shape, is_additive), np.asarray(high - low)
+    if name.endswith("_ST"):  # its offset
+        additive[2:] = True
+    if not all(map(math.isfinite, unit.ravel().tolist())):
+        if is_additive:
+            natural = np.full(shape, 180.0 if name == "rotation" else _extent(setting) if name in _PLACES else 1.0)
+        else:
+            size = np.abs(start).max(axis=0)
+            natural = np.where(additive, 0.5, np.where(size > 0, size, size.max() or 1.0))
+        unit = np.where(np.isfinite(unit), unit, natural)
     return Scalars(
         place.label, place.path, start, per_view, free, low, high, unit, additive, "rgba" if is_color else "xyzw"
     )
@@ -217,15 +221,12 @@ def _own_bounds(name: str, declared: Property | None, start: Array) -> tuple[Arr
         limits = min(declared.range), max(declared.range)
     elif declared and declared.kind == "color":
         limits = (0.0, 1.0)
-    low, high = (np.full(start.shape[1:], limit) for limit in limits)
-    if (
-        high.ndim
-        and limits == (0.0, 1.0)
-        and name != "blend_weights"
-        and ((declared and "hdr" in declared.attributes) or start.max() > 1)
-    ):
+    low = np.asarray(np.minimum.reduce(start, initial=limits[0]))
+    high = np.asarray(np.maximum.reduce(start, initial=limits[1]))
+    is_color = high.ndim and limits == (0.0, 1.0) and name != "blend_weights"
+    if is_color and ((declared and "hdr" in declared.attributes) or high.max() > 1):
         high[:3] = math.inf
-    return np.minimum(low, start.min(axis=0)), np.maximum(high, start.max(axis=0))
+    return low, high
 
 
 def _extent(setting: Setting) -> float:
@@ -290,8 +291,9 @@ def _instance_rows(place: ValuePath, parameter: Parameter, value: Any, setting: 
 
 def _dense_if_large(table: Scalars) -> Scalars | Dense:
     """A table can be dense if the same components are free in all its rows."""
-    channels = table.free[(0,) * (table.free.ndim - 1)]
-    if table.per_view or table.free.sum() <= _MOST_SCALARS or (table.free != channels).any():
+    if table.per_view or np.count_nonzero(table.free) <= _MOST_SCALARS:
+        return table
+    if (table.free != (channels := table.free[(0,) * (table.free.ndim - 1)])).any():
         return table
     limits = float(table.low.min()), float(table.high.max()), float(table.unit.max())
     return Dense(table.label, table.path, torch.tensor(table.start[0]).float(), channels, *limits, priors.TABLE)

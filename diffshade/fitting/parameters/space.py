@@ -29,6 +29,14 @@ class Space:
     def bounded(self) -> Mask:
         return np.isfinite(self.low) & np.isfinite(self.high)
 
+    @cached_property
+    def is_shared(self) -> bool:
+        return bool(self.shared.all())
+
+    @cached_property
+    def _grows(self) -> Mask:
+        return ~(self.bounded | self.additive)
+
     @property
     def plain(self) -> Mask:
         """Components of bounded vectors. These are mostly colours, which a descent finds from anywhere."""
@@ -36,12 +44,12 @@ class Space:
 
     def scale(self, x: Array) -> Array:
         """A sizeable change at `x`, `[..., P]`. Unbounded factors grow by ratios."""
-        return np.where(self.bounded | self.additive, self.unit, np.maximum(self.unit, np.abs(x)))
+        return np.where(self._grows, np.maximum(self.unit, np.abs(x)), self.unit)
 
     def nearest(self, x: Array) -> Array:
         """The closest point inside the bounds that kernels, which read float32, can be given."""
         with np.errstate(over="ignore"):
-            return np.clip(x.astype(np.float32).astype(np.float64), self.low, self.high)
+            return np.minimum(np.maximum(x.astype(np.float32), self.low), self.high)
 
     def distance(self, x: Array) -> Array:
         """How far `x`, `[..., P]`, is from the start, in units."""

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from itertools import accumulate, pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +51,11 @@ class Scalars:
     unit: Array
     additive: Mask
     letters: str  # the names of the components
+
+    @cached_property
+    def free_indices(self) -> list[int]:
+        """Into the flattened value."""
+        return [index for index, is_free in enumerate(self.free.ravel().tolist()) if is_free]
 
     def component_label(self, index: int) -> str:
         """The name of one element of the flattened value."""
@@ -114,33 +119,28 @@ class Unknowns:
     dense: list[Dense] = field(default_factory=list)
     choices: list[Choice] = field(default_factory=list)
 
-    def spans(self) -> Iterator[tuple[Scalars, slice]]:
+    def spans(self) -> list[tuple[Scalars, slice]]:
         """Where each of `scalars` lies in `x`."""
-        offset = 0
-        for scalars in self.scalars:
-            count = len(scalars.start) * int(scalars.free.sum())
-            yield scalars, slice(offset, offset + count)
-            offset += count
+        return self._spans
+
+    @cached_property
+    def _spans(self) -> list[tuple[Scalars, slice]]:
+        ends = accumulate((len(own.start) * len(own.free_indices) for own in self.scalars), initial=0)
+        return list(zip(self.scalars, starmap(slice, pairwise(ends)), strict=True))
 
     @cached_property
     def space(self) -> Space:
-        zeros = [np.zeros(scalars.start.shape) for scalars in self.scalars]  # which spread a value over all rows
-        free = np.flatnonzero([flag for own in self.scalars for flag in own.free.ravel().tolist() * len(own.start)])
-
-        def gather(values: Sequence[Any], dtype: type = np.float32) -> Any:
-            pairs = zip(zeros, values, strict=True)
-            joined: Any = np.concatenate([[], *[(zero + value).ravel() for zero, value in pairs]])[free].astype(dtype)
-            return joined.astype(np.float64) if dtype is np.float32 else joined
-
-        fields = {
-            name: [getattr(scalars, name) for scalars in self.scalars] for name in ("start", "low", "high", "unit")
-        }
-        return Space(
-            **{name: gather(values) for name, values in fields.items()},
-            additive=gather([scalars.additive for scalars in self.scalars], bool),
-            shared=gather([not scalars.per_view for scalars in self.scalars], bool),
-            owner=gather(range(len(self.scalars)), np.int64),
-        )
+        rows = []  # one for each element of `x`
+        for owner, own in enumerate(self.scalars):
+            low, high, unit, additive = (
+                array.ravel().tolist() for array in (own.low, own.high, own.unit, own.additive)
+            )
+            for start in own.start.reshape(len(own.start), -1).tolist():
+                rows += [
+                    (start[i], low[i], high[i], unit[i], additive[i], not own.per_view, owner) for i in own.free_indices
+                ]
+        table = np.array(rows, dtype=np.float32).reshape(-1, len(fields(Space))).T.astype(np.float64, order="C")
+        return Space(table[0], table[1], table[2], table[3], table[4] > 0, table[5] > 0, table[6].astype(np.int64))
 
     def start(self) -> Point:
         return Point(self.space.start, (0,) * len(self.choices), tuple(d.start for d in self.dense), self.space.start)
@@ -173,8 +173,9 @@ class Unknowns:
     def apply(self, setting: Setting, point: Point) -> Setting:
         """A copy of `setting`, which has all the views, at `point`. What has not moved keeps its own value."""
         setting = setting.select(range(len(setting.times)))
+        has_moved = (point.x != self.space.start).tolist()
         for scalars, span in self.spans():
-            if (point.x[span] != self.space.start[span]).any():
+            if any(has_moved[span]):
                 value = scalars.filled(point.x[span]).tolist()
                 setting.set(scalars.path, PerView(list(map(_tuples, value))) if scalars.per_view else _tuples(value))
         for dense, data in zip(self.dense, point.dense, strict=True):
@@ -188,16 +189,16 @@ class Unknowns:
 
         Returns the leaves and their places in `x`.
         """
-        leaves, columns = [], []
+        leaves, columns, numbers = [], [], x.tolist()
         for scalars, span in self.spans():
             row = view if scalars.per_view else 0
             elements = scalars.start[row].reshape(-1).tolist()
-            indices = np.flatnonzero(scalars.free)
+            indices = scalars.free_indices
             for order, index in enumerate(indices):
                 columns.append(span.start + row * len(indices) + order)
-                elements[index] = torch.tensor(float(x[columns[-1]]), dtype=torch.float32, requires_grad=True)
+                elements[index] = torch.scalar_tensor(numbers[columns[-1]], dtype=torch.float32, requires_grad=True)
                 leaves.append(elements[index])
-            setting.set(scalars.path, _nest(elements, scalars.free.shape))
+            setting.replace_numbers(scalars.path, _nest(elements, scalars.free.shape))
         return leaves, columns
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from diffshade.fitting.checkpoint import stored
+from diffshade.fitting.diagnostics.covariance import Covariance, covariance
 from diffshade.fitting.diagnostics.residuals import ResidualStatistics, residual_statistics
 from diffshade.fitting.objective.problem import Level, Problem
 from diffshade.fitting.options import Solver
@@ -62,6 +63,7 @@ class Fitter:
     regularizer: Regularizer | None = None
     rivals: Sequence[Array] = ()  # values of `x` at other poses, which the pictures have not ruled out
     _inspected: tuple[Scored, ResidualStatistics] | None = None
+    _covariance: tuple[Scored, float, Covariance] | None = None
 
     def refine(self, x: Array | None = None, choices: tuple[int, ...] | None = None, **options: Any) -> Refinement:
         """A descent whose points compete with the best. The arguments are those of `descend`.
@@ -154,6 +156,18 @@ class Fitter:
         if self._inspected is None or self._inspected[0] is not best:
             self._inspected = best, residual_statistics(problem.images(best.point), problem.pixel_loss.saturates)
         return self._inspected[1]
+
+    def covariance(self, count: float) -> Covariance:
+        """At the best point, for `count` residuals that are all noise."""
+        best, problem = self.run.best, self.problem
+        if self._covariance is None or self._covariance[0] is not best or self._covariance[1] != count:
+            point, loss, curvature, _ = best
+            if curvature is None:
+                found = problem.normal_equations(point, None, point.x[None])
+                assert found.curvature is not None
+                loss, curvature = found.loss[0], found.curvature[0]
+            self._covariance = best, count, covariance(curvature, loss, count, problem.unknowns.space.scale(point.x))
+        return self._covariance[2]
 
     def choose_antialiasing(self, seen: Inspection, share: float) -> bool:
         """Takes up the anti-aliasing that suits the references, if it leaves at most `share` of the loss.
