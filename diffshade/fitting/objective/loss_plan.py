@@ -24,7 +24,7 @@ _MOST_FAMILIES = 8  # of programs: they differ in what changes, and in how many 
 
 
 class _FreeTensor(NamedTuple):
-    count: int
+    size: int
     source: Source | None  # if it lies in the table
     arguments: tuple[int, ...]  # its places among the call's tensors
 
@@ -73,7 +73,7 @@ class LossPlan:
     def __init__(self, recorded: Plan, form: _Form) -> None:
         self.plan = plan = recorded.continued()
         self.image, self.views, self.starts = form.image, form.views, form.starts
-        self.dense_counts = [tensor.count for tensor in form.dense]
+        self.dense_counts = [tensor.size for tensor in form.dense]
         self.families = Recent(_MOST_FAMILIES)
         self.drawing = prune(plan.steps, used := {form.image}, derivatives=True)
 
@@ -93,8 +93,8 @@ class LossPlan:
 
         self.bindings = bindings = Bindings(plan, used | {*slots.values()})
         packing = bindings.packing
-        columns = packing.numbered([tensor.source or tensor.count for tensor in form.scalars])
-        self.free = FreeScalars(packing, columns, sum(tensor.count for tensor in form.scalars), form.views, form.starts)
+        columns = packing.numbered([tensor.source or tensor.size for tensor in form.scalars])
+        self.free = FreeScalars(packing, columns, sum(tensor.size for tensor in form.scalars), form.views, form.starts)
         self.dense_slots = [
             [slot for slot, origin in bindings.inputs.items() if origin.argument in tensor.arguments]
             for tensor in form.dense

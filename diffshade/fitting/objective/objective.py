@@ -167,7 +167,7 @@ class Objective:
             results = [_multiply_out(self._starts, len(places), columns, self._held[programs.rest], *results)]
         sums = results[0].numpy(force=True)
         totals = np.zeros((self._starts, sums.shape[-1] + 1))
-        np.add.reduce(sums.reshape(self._starts, -1, sums.shape[-1]), 1, np.float64, totals[:, :-1])
+        np.add.reduce(sums.reshape(self._starts, -1, sums.shape[-1]), 1, np.float64, out=totals[:, :-1])
         products = totals[:, places]
         return Quadratic(products[:, 0, 0], products[:, 0, 1:], products[:, 1:, 1:])
 

@@ -30,7 +30,6 @@ from diffshade.scene.structure import Flat
 _SHADOW_TEXELS_PER_PIXEL = 2  # along a side, on the smaller pictures of a search
 _SMALLEST_SHADOW_MAP, _USUAL_SHADOW_MAP = 64, 256  # the second is the least that a light gets unasked
 _Method = TypeVar("_Method", bound=Callable[..., Any])
-_Progress, _Answer = TypeVar("_Progress"), TypeVar("_Answer")
 _KEPT_LEVELS = 3
 _PROBES = (-1.0, -0.4, 0.4, 1.0, 3.0)  # in units: where a scalar without a slope is tried
 
@@ -147,7 +146,7 @@ class Problem:
                 return floor
         return 0.0
 
-    def call_back(self, callback: Callable[[_Progress], _Answer], progress: _Progress) -> _Answer:
+    def call_back(self, callback: Callable[[Any], bool | None], progress: Any) -> bool | None:
         """Calls a user's code. If that changes what Python shaders read, the frames are recorded anew."""
         if self._watch is None and self._python_call:
             self._watch = CodeWatch(self._python_call, bound_except=self._leaves)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +13,6 @@ from diffshade import torch_compat
 from diffshade.runtime import derived_data
 from diffshade.runtime.bindings import Bindings, Values
 from diffshade.runtime.derived_data import Name
-from diffshade.runtime.layout import Allocation
 from diffshade.runtime.passes.dependence import Changes, changing_writes, spread
 from diffshade.runtime.recent import Recent
 from diffshade.runtime.schedule import Schedule, Tensors
@@ -73,11 +72,6 @@ class Specialization:
         new = [step for step in steps if step not in self._steps]
         self._steps |= dict.fromkeys(new)
         self.changing = spread(new, self.changing)
-
-    def constant(self, tensor: torch.Tensor) -> Slot:
-        """A slot of one channel that holds `tensor`."""
-        self.held[slot := Slot(1, shape=tuple(tensor.shape))] = tensor
-        return slot
 
     def reserve(self, slots: Iterable[Slot]) -> bool:
         """Takes room for holding `slots`, if there is enough."""
@@ -163,21 +157,6 @@ class Specialization:
             held |= {slot: known[slot] if slot in known else schedule.tensor(slot, tensors) for slot in results}
         if shared := {name: held[slot] for slot, name in names.items() if slot in held}:
             derived_data.keep(shared, bindings.backend.device, bindings.backend.memory)
-
-    def program(
-        self,
-        steps: Sequence[Step],
-        outputs: Collection[Slot],
-        results: Collection[Slot],
-        values: Values,
-        places: Mapping[Slot, Allocation] | None,
-    ) -> Specialized:
-        """Pruned steps, set up. `results` are the regions that `places` puts the `outputs` in."""
-        split, bindings = self.split(steps, outputs), self.bindings
-        places = {**bindings.packing.places, **(places or {})}
-        program = Specialized(split, Schedule(split.each_time, results, bindings.backend, bindings.dtype, places))
-        self.set_up(program, values)
-        return program
 
     def run(self, program: Specialized, values: Values) -> Tensors:
         """The regions that last of one run."""
