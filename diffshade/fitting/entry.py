@@ -129,7 +129,7 @@ def _search_and_examine(fitter: Fitter, scored: tuple[int, ...]) -> Findings:
     maps.fill_unseen(fitter, coverage)
     found = identifiability(fitter)
     held_out_loss = score_held_out(fitter, scored)
-    return Findings(found, assess(fitter, was_stopped, held_out_loss), converged, held_out_loss, coverage)
+    return Findings(found, assess(fitter, was_stopped, converged, held_out_loss), converged, held_out_loss, coverage)
 
 
 def _refuse_bytes(pictures: Pictures) -> None:

@@ -82,3 +82,17 @@ def test_a_loop_count_is_fitted_by_default():
     ENDCG } } }""")
     result = ds.fit(ds.Scene(post=[ds.Blit(ds.Material(shader))]), None, torch.full((2, 2, 3), 1 / 16), **PLAIN)
     assert result.values["_Count"] == 4 and not result.undetermined
+
+
+def test_the_shader_is_not_blamed_for_what_a_network_has_yet_to_learn():
+    torch.manual_seed(0)
+    layers = torch.nn.Sequential(torch.nn.Linear(2, 8), torch.nn.Tanh(), torch.nn.Linear(8, 3))
+    shader = ds.PythonShader(lambda uv: layers(uv))
+    scene = ds.Scene([ds.Object(ds.Mesh.quad(), ds.Material(shader))])
+    with torch.no_grad():
+        scene.objects[0].material["weights"] = 5 * shader.weights()
+        references = ds.render(scene, SCREEN, 12, hdr=True, **PLAIN)[..., :3]
+    scene.objects[0].material["weights"] = None
+    result = ds.fit(scene, SCREEN, references, "weights", hdr=True, steps=60, **PLAIN)
+    assert result.verdict != "good" and not result.converged
+    assert "steps=400" in result.advice[-1] and not any("shader" in sentence for sentence in result.advice)

@@ -38,12 +38,15 @@ class _Comparison(NamedTuple):
     drawn: torch.Tensor  # [N, H, W]: covered by the scene's objects
 
 
-def advise(problem: Problem, point: Point, may_probe: bool) -> list[str]:
-    """Sentences, the likeliest cause first. With `may_probe`, small trial fits are run if no cause is plain."""
+def advise(problem: Problem, point: Point, may_probe: bool, doubts: list[str] | None) -> list[str]:
+    """Sentences, the likeliest cause first. With `may_probe`, small trial fits are run if no cause is plain.
+
+    The shader is blamed only if `doubts` is None. Else they say why a better point may exist.
+    """
     comparison, unknowns = _compare(problem, point), problem.unknowns
     unset = [missing.advice for missing in getattr(next(problem.parts(point)).objective.frame, "unset", {}).values()]
     advice = [*_outline(comparison, unknowns), *_background(comparison)] or [*_tone(comparison)]
-    return [*unset[:_MOST_NAMES], *(advice or _look(problem, comparison, may_probe)), *_bounds(unknowns, point)]
+    return [*unset[:_MOST_NAMES], *(advice or _look(problem, comparison, may_probe, doubts)), *_bounds(unknowns, point)]
 
 
 def _compare(problem: Problem, point: Point) -> _Comparison:
@@ -149,7 +152,7 @@ def _bounds(unknowns: Unknowns, point: Point) -> Iterator[str]:
         yield f"{_listed(labels)} reached the upper bound: widen it, or free light.intensity if the render is too dark."
 
 
-def _look(problem: Problem, comparison: _Comparison, may_probe: bool) -> Iterator[str]:
+def _look(problem: Problem, comparison: _Comparison, may_probe: bool, doubts: list[str] | None) -> Iterator[str]:
     """What is left when outline, background and tone agree."""
     setting, pictures = comparison.setting, comparison.pictures
     other = "gamma" if setting.scene.color_space == "linear" else "linear"
@@ -159,12 +162,16 @@ def _look(problem: Problem, comparison: _Comparison, may_probe: bool) -> Iterato
     gains = gains_of_freeing(problem, setting, pictures) if may_probe else {}
     if helpful := [f"{name} ({gain:.0%})" for name, gain in gains.items() if gain > _WORTH_FREEING]:
         yield f"Part of the error would go if more were free: {_listed(helpful, 'or')}."
-    if max(gains.values(), default=0) < _EXPLAINS and _lacks_light(comparison):
+    if max(gains.values(), default=0) >= _EXPLAINS:
+        return
+    if doubts is not None:
+        yield from doubts
+    elif _lacks_light(comparison):
         yield (
             "The references have light in a few places that the render lacks, such as light that bounces between "
             "surfaces or a glint. The shader cannot draw that: mask those places, or try another shader."
         )
-    elif max(gains.values(), default=0) < _EXPLAINS:
+    else:
         free = {unknown.path[-1] for unknown in problem.unknowns.dense}
         maps = [
             name

@@ -15,6 +15,7 @@ from diffshade.fitting.solvers.poses import turn_between
 _INVISIBLE, _GLARING = 0.005, 0.05
 _MOST_NOISE = 0.25  # as a share of the references' variance: more is a pattern that does not line up
 _OVERFIT = 4.0  # held-out over training loss
+_LONGER = 4  # times the steps that were taken: what a descent that was still gaining is advised
 
 
 class Assessment(NamedTuple):
@@ -25,13 +26,14 @@ class Assessment(NamedTuple):
 INTERRUPTED = Assessment("poor", ("The fit was interrupted, so its result has not been checked.",))
 
 
-def assess(fitter: Fitter, was_stopped: bool, held_out_loss: float | None) -> Assessment:
+def assess(fitter: Fitter, was_stopped: bool, converged: bool, held_out_loss: float | None) -> Assessment:
     """The verdict on the best point. Only a fit that leaves more than noise is looked at again."""
     problem, best = fitter.problem, fitter.run.best
     residual = fitter.residual()
     verdict = _verdict(residual, white=max(math.sqrt(residual.variance), 1.0))
     may_probe = fitter.solver.steps is None and not was_stopped  # whoever limits the steps wants no further ones
-    advice = [] if verdict == "good" else advise(problem, best.point, may_probe)
+    doubts = [] if was_stopped else _doubts(fitter, converged)
+    advice = [] if verdict == "good" else advise(problem, best.point, may_probe, doubts)
     if verdict != "good" and was_stopped:
         advice.insert(0, "The fit stopped before it had converged: allow it more steps.")
     if fitter.rivals and not was_stopped:
@@ -44,6 +46,23 @@ def assess(fitter: Fitter, was_stopped: bool, held_out_loss: float | None) -> As
         remedy = "add views, fit smaller maps or raise the solver's smoothness" if best.point.dense else "check them"
         advice.append(f"The held-out views are matched much worse than the fitted ones: {remedy}.")
     return Assessment(verdict, tuple(advice))
+
+
+def _doubts(fitter: Fitter, converged: bool) -> list[str] | None:
+    """Why the free values may do better than they did. None if the solver has done all that it can."""
+    unknowns, solver = fitter.problem.unknowns, fitter.solver
+    longer = f"steps={_LONGER * max(round(fitter.run.steps, -2), 100)}"
+    if unknowns.frees_a_network:
+        prior = ", or with the solver's smoothness at 0" * bool(solver.smoothness and len(unknowns.dense) > 1)
+        return [
+            f"A network goes on gaining, ever more slowly, for as long as it is trained: fit it with {longer}{prior}. "
+            "If that brings little, give it more weights."
+        ]
+    if not converged or (unknowns.dense and solver.steps is not None):
+        return [f"The descent may have ended before the least error: fit with {longer}."]
+    if solver.starts == 1 and unknowns.scalars and not unknowns.dense:
+        return ["The search is off, so this may be a local minimum: leave the solver's starts at their default."]
+    return None
 
 
 def _verdict(residual: ResidualStatistics, white: float) -> Verdict:

@@ -14,6 +14,7 @@ from diffshade.fitting.checkpoint import stored
 from diffshade.fitting.parameters import priors
 from diffshade.fitting.parameters.space import Array, Mask, Space
 from diffshade.scene import PerView, Texture, inspector
+from diffshade.scene.material import WEIGHTS
 from diffshade.scene.setting import Path, Setting
 
 
@@ -157,6 +158,10 @@ class Unknowns:
     def frees_surroundings(self) -> bool:
         """Whether the radiance around the objects is free, as an environment light's panorama or a sky."""
         return any(dense.prior is priors.RADIANCE for dense in self.dense)
+
+    @property
+    def frees_a_network(self) -> bool:
+        return any(dense.path[-1] == WEIGHTS for dense in self.dense)
 
     def guide_of(self, index: int) -> int | None:
         """The colour map whose edges `dense[index]` is likely to share, as where paint gives way to metal."""

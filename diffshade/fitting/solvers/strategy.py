@@ -100,7 +100,8 @@ def _by_gradients(fitter: Fitter) -> bool:
                 break
     if solver.steps is None and any(dense.path[-1] == "vertices" for dense in problem.unknowns.dense):
         adam.descend(fitter, course.smoothers, adam.LAST_DIGITS, np.ones(size, dtype=bool))
-    return levelled or is_first_look or seen.residual.is_noise
+    # A network's loss levels out because the rate falls, and would go on falling as a power of the steps.
+    return (levelled and not problem.unknowns.frees_a_network) or is_first_look or seen.residual.is_noise
 
 
 def _presses_on_bounds(fitter: Fitter) -> bool:
