@@ -1,7 +1,9 @@
-"""The geometry of Unity's primitives, as keyword arguments for `Mesh`."""
+"""The geometry of Unity's primitives, as keyword arguments for `Mesh`, which copies them."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +12,7 @@ from diffshade.errors import DiffshadeError
 
 Geometry: TypeAlias = dict[str, Any]
 MAX_RESOLUTION = 2048
+_MOST_REMEMBERED = 64  # cells along an edge. A training loop may ask for its primitives in every step
 _X, _Y, _Z = np.eye(3)
 # The directions of u and v on each face. As in Unity, the picture on the -Z face is upside down.
 CUBE_FACES = ((-_X, _Y), (-_X, -_Z), (-_X, -_Y), (-_X, _Z), (-_Z, _Y), (_Z, _Y))
@@ -47,24 +50,34 @@ def _around_y(u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.cos(angle) * _X + np.sin(angle) * _Z, np.cos(angle) * _Z - np.sin(angle) * _X
 
 
-def _resolution(cells: int) -> int:
+_remembered = lru_cache(maxsize=16)(lambda build, *arguments: build(*arguments))
+
+
+def _at_resolution(build: Callable[..., Geometry], cells: int, *more: float) -> Geometry:
     if not isinstance(cells, int) or not 1 <= cells <= MAX_RESOLUTION:
         raise DiffshadeError(f"resolution must be a whole number from 1 to {MAX_RESOLUTION}, not {cells!r}")
-    return cells
+    return _remembered(build, cells, *more) if cells <= _MOST_REMEMBERED else build(cells, *more)
 
 
+@cache
 def quad() -> Geometry:
     return _square(_X, _Y)
 
 
+def _plane(resolution: int) -> Geometry:
+    return _square(-_X, -_Z, size=10, cells=resolution)
+
+
 def plane(resolution: int) -> Geometry:
-    return _square(-_X, -_Z, size=10, cells=_resolution(resolution))
+    return _at_resolution(_plane, resolution)
 
 
+@cache
 def cube() -> Geometry:
     return _join([_square(along_u, along_v, lift=0.5) for along_u, along_v in CUBE_FACES])
 
 
+@cache
 def cylinder(sides: int = 20) -> Geometry:
     uv, triangles = grid(np.linspace(0, 1, sides + 1), np.array([0.0, 1.0]))
     outward, forward = _around_y(uv[:, 0])
@@ -79,7 +92,11 @@ def cylinder(sides: int = 20) -> Geometry:
 
 def rounded_cube(resolution: int, stretch: float) -> Geometry:
     """A sphere whose two halves are `stretch` apart."""
-    half = (_resolution(resolution) + 1) // 2
+    return _at_resolution(_rounded_cube, resolution, stretch)
+
+
+def _rounded_cube(resolution: int, stretch: float) -> Geometry:
+    half = (resolution + 1) // 2
     steps = np.arange(-half, half + 1)
     faces = []
     for along_u, along_v in CUBE_FACES:
