@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import threading
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -11,7 +12,6 @@ import torch
 from torch import Tensor
 
 from diffshade.compiler import ir
-from diffshade.compiler.backends import Backend
 from diffshade.rendering.raster.kernels import TRIANGLE_COUNT
 from diffshade.rendering.raster.results import KEYS, Coverage, triangle_key
 from diffshade.rendering.raster.triangles import HEIGHT, WIDTH, Triangle
@@ -22,7 +22,8 @@ _MOST_PIXELS = 1 << 25  # in one call, which bounds its scratch memory
 _TRIANGLE_BYTES, _PIXEL_BYTES = 90, 3  # of a context's buffers for each view; from RasterImpl.cpp in version 0.4.0
 _TOLERATED_SURPLUS = 1 << 28  # bytes
 _KEPT = ir.Buffer("kept", 3, ir.Type.INT)
-_RASTER = ir.Buffer("raster", 4)
+_RASTER_CHANNELS = 4  # of its result. The last is the triangle plus 1
+_VIEWS_PER_CALL = ir.parameter("views_per_call")
 
 
 class _RasterContext(NamedTuple):
@@ -56,44 +57,46 @@ def _ranges(views: int, count: int) -> Tensor:
 
 
 @functools.cache
-def _kernels(coverage: Coverage) -> list[ir.Kernel]:
-    """nvdiffrast does not cull, so culled triangles collapse to a point. Its rows run upwards."""
+def _cull_kernel(coverage: Coverage) -> ir.Kernel:
+    """nvdiffrast does not cull, so culled triangles collapse to a point."""
     triangle = Triangle(ir.LANE, coverage.batched)
     kept = triangle.survives(coverage.cull)
-    cull = ir.Kernel("cull", [ir.store(_KEPT, [ir.select(kept, row, 0) for row in triangle.rows])], exact=True)
-    row = ir.LANE / WIDTH
-    found = ir.cast(ir.load(_RASTER, ir.THREAD + (HEIGHT - 1 - row * 2) * WIDTH, 3), ir.Type.INT) - 1
-    index = ir.select(found < 0, found, found - ir.BATCH * TRIANGLE_COUNT)
-    return [cull, ir.Kernel("to_keys", [ir.store(KEYS, [triangle_key(index), ir.const(0)])])]
+    return ir.Kernel("cull", [ir.store(_KEPT, [ir.select(kept, row, 0) for row in triangle.rows])], exact=True)
+
+
+@functools.cache
+def _keys_kernel(channels: int) -> ir.Kernel:
+    """nvdiffrast's rows run upwards, and it counts triangles through all views of a call."""
+    mirrored = ir.THREAD + (HEIGHT - 1 - ir.LANE / WIDTH * 2) * WIDTH
+    found = ir.cast(ir.load(ir.Buffer("raster", channels), mirrored, channels - 1), ir.Type.INT) - 1
+    index = ir.select(found < 0, found, found - ir.BATCH % _VIEWS_PER_CALL * TRIANGLE_COUNT)
+    return ir.Kernel("to_keys", [ir.store(KEYS, [triangle_key(index), ir.const(0)])])
 
 
 def record(plan: Plan, coverage: Coverage, views: int, slots: Mapping[str, Slot], sizes: dict[str, int]) -> list[Slot]:
     """`[keys]`; see `results`. nvdiffrast waits for the device, so it stands between two chains."""
-    cull, to_keys = _kernels(coverage)
-    kept = plan.launch(cull, views, sizes["triangle_count"], slots, sizes)["kept"]
-    (keys,) = plan.call(_Rasterize(plan.backend, to_keys, sizes), [slots["clip"], kept], [2], differentiable=False)
-    keys.shape, keys.is_integer = (views, sizes["height"] * sizes["width"], 2), True
-    return [keys]
+    count, size = sizes["triangle_count"], (sizes["height"], sizes["width"])
+    kept = plan.launch(_cull_kernel(coverage), views, count, slots, sizes)["kept"]
+    step = max(1, min(MOST_TRIANGLES // count, _MOST_PIXELS // math.prod(size)))
+    rasterize, channels = (_rasterize, _RASTER_CHANNELS) if step >= views else (functools.partial(_in_parts, step), 1)
+    (raster,) = plan.call(functools.partial(rasterize, size), [slots["clip"], kept], [channels], differentiable=False)
+    raster.shape, sizes = (views, *size, channels), sizes | {_VIEWS_PER_CALL.attr: step}
+    return [plan.launch(_keys_kernel(channels), views, math.prod(size), {"raster": raster}, sizes)[KEYS.name]]
 
 
-class _Rasterize:
-    def __init__(self, backend: Backend, to_keys: ir.Kernel, sizes: dict[str, int]) -> None:
-        self._backend, self._sizes, self.kernels = backend, sizes, [to_keys]
+def _rasterize(size: tuple[int, int], clip: Tensor, triangles: Tensor) -> Tensor:
+    """[views, H, W, 4] for triangles [views, T, 3], whose indices count through the vertices of all views."""
+    import nvdiffrast.torch
 
-    def __call__(self, clip: Tensor, kept: Tensor) -> Tensor:
-        import nvdiffrast.torch
+    (views, count, _), positions = triangles.shape, clip.float().view(-1, 4)
+    with _lock:
+        context, ranges = _context_for(clip.device, views, count, size[0] * size[1]), _ranges(views, count)
+        return nvdiffrast.torch.rasterize(context, positions, triangles.view(-1, 3), size, ranges, False)[0]
 
-        count, size = self._sizes["triangle_count"], (self._sizes["height"], self._sizes["width"])
-        pixels, positions = size[0] * size[1], clip.float().view(-1, 4)
-        keys = kept.new_empty(len(kept), pixels, 2)
-        step = max(1, min(MOST_TRIANGLES // count, _MOST_PIXELS // pixels))
-        for triangles, some_keys in (
-            [(kept, keys)] if step >= len(keys) else zip(kept.split(step), keys.split(step), strict=True)
-        ):
-            views = len(triangles)
-            with _lock:
-                context = _context_for(keys.device, views, count, pixels)
-                ranges = _ranges(views, count)
-                raster, _ = nvdiffrast.torch.rasterize(context, positions, triangles.view(-1, 3), size, ranges, False)
-            self._backend.launch(self.kernels[0], views, pixels, {**self._sizes, "raster": raster, "keys": some_keys})
-        return keys
+
+def _in_parts(step: int, size: tuple[int, int], clip: Tensor, triangles: Tensor) -> Tensor:
+    """The last channel alone, from calls of `step` views each."""
+    found = clip.new_empty(len(triangles), *size, 1)
+    for part, some in zip(found.split(step), triangles.split(step), strict=True):
+        part.copy_(_rasterize(size, clip, some)[..., -1:])
+    return found
