@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from diffshade.compiler import ir
@@ -14,6 +15,7 @@ from diffshade.rendering.edges.draw_edges import FLOW, PRESENT, with_draw_edges
 from diffshade.rendering.edges.outlines import with_outlines
 from diffshade.rendering.fragment.linking import reflection_of
 from diffshade.rendering.fragment.pass_loops import runs_of
+from diffshade.rendering.fragment.sameness import placement_of
 from diffshade.rendering.fragment.shading import PixelKernel, shading_of
 from diffshade.rendering.fragment.visibility import Rasterization
 from diffshade.rendering.geometry.charts import record_welded_adjacency
@@ -58,7 +60,7 @@ class VertexStages(NamedTuple):
     instance: ir.Kernel
     earlier: tuple[StageKernels, ...]
     vertex: ir.Kernel
-    rasterizations: tuple[Rasterization, ...]
+    rasterizations: tuple[Rasterization, ...]  # of each pass
 
 
 @memoized
@@ -175,7 +177,7 @@ def _record_passes(
     stages: Stages | None,
     first_pass: dict[str, Slot],
 ) -> Target:
-    """`first_pass` holds the visibility and surface of the object's first pass, for the draws that resume it."""
+    """`first_pass` holds the surface of the object's first pass, for the draws that resume it."""
     bindings, geometry = _DrawBindings(plan, target, draw, edges), draw.geometry
     slots, parameters, views, pipeline = bindings.slots, bindings.parameters, bindings.views, bindings.pipeline
     parameters["draw"] = draw.number
@@ -196,14 +198,13 @@ def _record_passes(
     if code := draw.passes[0].code:
         slots |= shading_of(pipeline).externals.record(plan, code, False, slots, parameters, views)
     slots |= plan.launch(kernels.vertex, views, primitives.vertex_count, slots, parameters)
-    for rasterization in kernels.rasterizations:
-        (clip, coverage), buffers = rasterization, rasterization.buffers
-        if draw.resumes and buffers[0].name in first_pass:
-            slots |= {buffer.name: first_pass[buffer.name] for buffer in buffers}
-            continue
-        answers = record_coverage(plan, rasterizer, coverage, slots | {"clip": slots[clip.name]}, parameters)
-        slots |= (named := {buffer.name: slot for buffer, slot in zip(buffers, answers, strict=True)})
-        first_pass.update({} if first_pass else named)
+    for pass_, rasterization in zip(draw.passes, kernels.rasterizations, strict=True):
+        (clip, coverage), names = rasterization, [buffer.name for buffer in rasterization.buffers]
+        if names[0] not in slots:
+            # Further lights, and the buffers of `outputs`, draw triangles that have been rasterized before.
+            key = primitives, placement_of(pass_), coverage, rasterizer, views, target.size
+            cover = partial(record_coverage, plan, rasterizer, coverage, slots | {"clip": slots[clip.name]}, parameters)
+            slots |= zip(names, plan.once(key, cover), strict=True)
     if code:
         slots |= shading_of(pipeline).externals.record(plan, code, True, slots, parameters, views)
     if edges:
@@ -213,7 +214,7 @@ def _record_passes(
     if not draw.resumes and "visibility" in outputs:
         first_pass |= {name: slot for name, slot in outputs.items() if name in _SURFACE}
     if jumps is not None:
-        surface = {name: slot for name, slot in first_pass.items() if name in _SURFACE and draw.resumes}
+        surface = first_pass if draw.resumes else {}
         color = with_draw_edges(plan, surface | outputs, jumps, target.encoded_samples, bool(surface))
         if outlines:
             samples = {"samples": target.encoded_samples}

@@ -20,7 +20,7 @@ from diffshade.rendering.draws import Draw
 from diffshade.rendering.edges.depth_edges import depths_beyond
 from diffshade.rendering.edges.shadow_outlines import outline_motion
 from diffshade.rendering.edges.silhouettes import with_surface_edges
-from diffshade.rendering.fragment.vertex_stages import topology_of
+from diffshade.rendering.fragment.sameness import topology_of
 from diffshade.rendering.geometry.bounds import record_box
 from diffshade.rendering.geometry.instance_poses import record_corners, record_matrices
 from diffshade.rendering.geometry.instancing import InstancedPart

@@ -46,6 +46,7 @@ class Plan:
         self.continuations = Recent(_MOST_CONTINUATIONS)  # what others build on it, from structure alone
         self._tensor_count = len(like.tensors)
         self._slots: dict[Hashable, Slot] = {}
+        self._results: dict[Hashable, list[Slot]] = {}
 
     def input(self, data: Leaf | Held | Tensor, views: int = 1, rows_of: Slot | None = None, channels: int = 0) -> Slot:
         """A slot that holds `data` [..., channels] on the plan's device, as its floats or as int32.
@@ -72,9 +73,15 @@ class Plan:
         """A plan that starts as this one, and whose further steps and inputs leave this one as it is."""
         twin = copy.copy(self)
         twin.steps, twin.own_tensors = list(self.steps), list(self.own_tensors)
-        twin.inputs, twin._slots = dict(self.inputs), dict(self._slots)
+        twin.inputs, twin._slots, twin._results = dict(self.inputs), dict(self._slots), dict(self._results)
         twin.continuations = Recent(_MOST_CONTINUATIONS)
         return twin
+
+    def once(self, key: Hashable, record: Callable[[], list[Slot]]) -> list[Slot]:
+        """The results of the steps that `record` adds, which it does only for a key that is new."""
+        if key not in self._results:
+            self._results[key] = record()
+        return self._results[key]
 
     def integers(self, rows: Any) -> Slot:
         """A table [rows, channels] that is the same whenever the plan runs."""

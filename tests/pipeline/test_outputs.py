@@ -125,3 +125,11 @@ def test_wrong_names_are_refused():
         draw([quad(flat(RED))], outputs=["normals"])
     with pytest.raises(DiffshadeError, match="no option 'outputs'"):
         ds.fit(ds.Scene([quad(flat(RED))]), FRONT, torch.zeros(2, 2, 3), outputs=["depth"])
+
+
+def test_the_picture_and_all_buffers_share_one_rasterization_of_each_object():
+    red = flat(RED)
+    scene = ds.Scene([quad(red, (0, 0, 1), 1), quad(red, (1, 0, 2), 1)])
+    scene.objects[1].mesh = scene.objects[0].mesh
+    plan = ds.pipeline.record(scene, FRONT, 8, outputs=EVERYTHING, device="cpu").frame.plan
+    assert [kernel.name for step in plan.steps for kernel in step.kernels].count("cover_win") == 2

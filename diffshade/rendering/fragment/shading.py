@@ -56,10 +56,9 @@ class Shading:
         self.view_kernel, self.instance_kernel = uniform_stages(linked, pipeline.stacked is not None)
         vertices = VertexStage(pipeline, linked)
         self.stage_kernels, self.vertex_kernel = tuple(vertices.earlier), vertices.kernel
-        rasterizations = rasterizations_of(pipeline, vertices.clips)
-        self.rasterizations = tuple(dict.fromkeys(rasterizations))
+        self.rasterizations = tuple(rasterizations_of(pipeline, vertices.clips))
         self._passes = []
-        for number, (pass_, rasterization) in enumerate(zip(linked, rasterizations, strict=True)):
+        for number, (pass_, rasterization) in enumerate(zip(linked, self.rasterizations, strict=True)):
             fragments = Fragments(rasterization)
             self.externals.shade_on(pass_, rasterization, fragments)
             fragment = shade(pass_, vertices, number, fragments.point)

@@ -5,14 +5,13 @@ The passes of one draw share their primitives, and whatever they compute alike f
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from diffshade.compiler import ir
-from diffshade.compiler.cache import memoized
 from diffshade.compiler.ir.program import GeometryStage, Tessellation
-from diffshade.rendering.draw_state import PassDraw, PipelineState
+from diffshade.rendering.draw_state import PipelineState
 from diffshade.rendering.fragment.linking import Inputs, LinkedPass, columns, reflection_of, stored_key, varying_of
 from diffshade.rendering.geometry import strips
 from diffshade.rendering.geometry.assembly import StageInput
@@ -21,7 +20,6 @@ from diffshade.rendering.geometry.instancing import INSTANCE_TRIANGLES, INSTANCE
 from diffshade.rendering.geometry.stages import StageKernels
 from diffshade.rendering.geometry.tessellator import FACTORS, LOCATIONS, PATCH_INDICES
 from diffshade.rendering.raster.triangles import HEIGHT, WIDTH
-from diffshade.rendering.uniform_blocks import reader
 from diffshade.runtime.geometry import TRIANGLES, in_view
 
 
@@ -148,35 +146,3 @@ class VertexStage:
     def primitive_id(self, triangle: ir.Node) -> ir.Node:
         """That of a triangle of the mesh. It starts again with each instance."""
         return triangle % INSTANCE_TRIANGLES if self._is_instanced else triangle
-
-
-@memoized
-def _topology(program: ir.ShaderProgram) -> tuple[Hashable, list[str], list[str]]:
-    """What decides a program's primitives, and the uniforms and textures that have a say."""
-    read: list[ir.Node] = []
-
-    def by_content(inputs: ir.Vector, before: ir.Rewriter, node: ir.Node, args: object) -> ir.Node | None:
-        """A corner's input is known by what it holds, since each program numbers them in its own way."""
-        if node.op != ir.Op.INPUT or node.attr.kind != "corner":
-            return None
-        read.append(content := before(inputs[node.attr.component]))
-        return ir.placeholder((node.attr.name, content))
-
-    shapes, rewrite = [], ir.Rewriter()
-    for stage in program.stages:
-        rewrite = ir.Rewriter(partial(by_content, stage.inputs, rewrite))
-        read.extend(nodes := tuple(rewrite.all(stage.topology_nodes)))
-        shapes.append(stage._replace(inputs=(), topology_nodes=nodes)[:-1])  # all but its location
-    order = ir.ordered(read)
-    keys = (node.attr for node in order if node.op == ir.Op.INPUT and isinstance(node.attr, ir.Input))
-    uniforms = sorted({key.name for key in keys if key.kind == "uniform"})
-    return tuple(shapes), uniforms, sorted({node.attr[0].texture for node in order if node.op == ir.Op.SAMPLE})
-
-
-def topology_of(pass_: PassDraw) -> Hashable:
-    """Equal for passes that make the same primitives of a mesh, and so can be one draw."""
-    if not pass_.program.stages:
-        return None
-    shapes, uniforms, textures = _topology(pass_.program)
-    read = reader({name: (str(id(slot)), layout) for name, (layout, slot) in pass_.blocks.items()})
-    return shapes, *(tuple(pass_.uniforms(name, read) or ()) for name in uniforms), *map(pass_.textures.get, textures)
