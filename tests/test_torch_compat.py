@@ -95,3 +95,8 @@ def test_streams_trees_and_donated_buffers():
         assert compat.stream_handle(torch.device("cuda", 0)) == torch.cuda.current_stream(0).cuda_stream
     with compat.without_donated_buffers():
         assert compat.tree_leaves({"a": [1, (2,)]}) == [1, 2]
+
+
+def test_joining_tensors():
+    parts = [torch.tensor(1.0), torch.tensor([[2.0, 4.0], [3.0, 5.0]]).T]
+    assert compat.joined(parts).tolist() == [1, 2, 3, 4, 5]

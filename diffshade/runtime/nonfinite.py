@@ -10,19 +10,24 @@ import functools
 import math
 from collections.abc import Iterable
 
+import torch
 from torch import Tensor
 
 from diffshade.compiler import ir
 from diffshade.compiler.cache import stored
+from diffshade.runtime.ownership import numbers_in
 from diffshade.runtime.steps import Launch, Slot
 
 _FLAG, _OTHER_FLAG = ir.Buffer("flag", 1, ir.Type.INT), ir.Buffer("other_flag", 1, ir.Type.INT)
 _ONE = [ir.const(1)]
+_FEW = 256  # numbers, which Python checks sooner than torch can start to
 _FILLING_THREADS = 1 << 12  # few, since they nearly always have nothing to do
 
 
 def is_finite(tensor: Tensor) -> bool:
     """For a tensor that the host can read. A sum is the quickest way to find out, unless it overflows."""
+    if tensor.numel() <= _FEW and tensor.layout is torch.strided:
+        return all(map(math.isfinite, numbers_in(tensor)))
     tensor = tensor.detach()
     return math.isfinite(tensor.sum()) or bool(tensor.isfinite().all())
 

@@ -40,6 +40,14 @@ def readable(tensor: Tensor, alignment: int = _ALIGNMENT) -> Tensor:
     return tensor
 
 
+def numbers_in(tensor: Tensor) -> list[float]:
+    """Those of a small tensor in one list. Python flattens it sooner than torch can make a view."""
+    numbers = [tensor.tolist()]
+    for _ in range(tensor.ndim):
+        numbers = [number for row in numbers for number in row]
+    return numbers
+
+
 def digest_of(tensor: Tensor) -> Hashable:
     """Of all of a CPU tensor. `numpy()` would mark its storage as shared for good."""
     tensor = readable(tensor)

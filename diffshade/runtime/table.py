@@ -11,12 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from diffshade import torch_compat
 from diffshade.compiler import ir
 from diffshade.errors import DiffshadeError
 from diffshade.runtime.arguments import Arguments, Source
 from diffshade.runtime.guards import Leaf
 from diffshade.runtime.layout import Allocation
-from diffshade.runtime.ownership import readable
+from diffshade.runtime.ownership import numbers_in, readable
 from diffshade.runtime.passes.dependence import Changes
 from diffshade.runtime.steps import Launch, Slot
 
@@ -108,23 +109,22 @@ class Packing:
         self.tensors = [source for source in sources if source.tensor]
         self._on_host = [source for source in self.tensors if source.tensor and source.tensor.device.type == "cpu"]
         self.on_device = [source for source in self.tensors if source not in self._on_host]
+        kinds = {source.tensor[1:3] for source in self.on_device if source.tensor}
+        self._are_alike = kinds == {(dtype, device)}
         self.active = [source for source in table.spans if source.tensor and source.tensor.has_derivative]
         self._gradients_go_to_host = all(source.tensor and source.tensor.device.type == "cpu" for source in self.active)
         self._last_upload: tuple[bytes, Tensor] | None = None
 
-        # With tensors on the device, the table is a copy of the upload that each of them is then written into.
+        # With tensors on the device, the table is a copy of the upload that their numbers are then written into.
         self.steps: list[Launch] = []
         self._constants: dict[Slot, Tensor] = {}
         self._upload = Slot(1, shape=self.slot.shape) if self.on_device else self.slot
-        self._operands = {source: Slot(1, shape=(source.count,)) for source in self.on_device}
+        self._joined = Slot(1, shape=(sum(source.count for source in self.on_device),))
         if self.on_device:
             taken = self.numbered(self.on_device)
-            firsts = np.cumsum([0, *(source.count for source in self.on_device)])
-            order = np.argsort(taken, kind="stable")
-            own, *others = np.split(order, np.searchsorted(taken[order], firsts[:-1]))
+            (own,), (others,) = (taken < 0).nonzero(), (taken >= 0).nonzero()
             self._store(self._upload, own, own)
-            for slot, places, first in zip(self._operands.values(), others, firsts, strict=False):
-                self._store(slot, taken[places] - first, places)
+            self._store(self._joined, taken[others], others)
 
     def _store(self, source: Slot, rows: np.ndarray, places: np.ndarray) -> None:
         step, constants = moving("store", source, rows, self.slot, places, self._device)
@@ -158,8 +158,7 @@ class Packing:
         for source in self._computed:
             elements[spans[source].start : spans[source].stop] = computed[source.index]
         for source in self._on_host:
-            tensor, span = arguments.tensors[source.index].tensor, spans[source]
-            elements[span.start : span.stop] = (tensor.reshape(-1) if tensor.ndim > 1 else tensor).tolist()
+            elements[spans[source].start : spans[source].stop] = numbers_in(arguments.tensors[source.index].tensor)
         numbers = elements[self.elements]
         if not math.isfinite(numbers.sum()):
             self._refuse(self.elements[~np.isfinite(numbers)])
@@ -178,10 +177,12 @@ class Packing:
             table = torch.from_numpy(numbers).to(self._device, non_blocking=True, copy=True)
             last = self._last_upload = content, table
         tensors = {self._upload: last[1], **self._constants}
-        for source, slot in self._operands.items():
-            tensor = arguments.tensors[source.index].tensor
-            is_ready = tensor.dtype is self._dtype and tensor.device == self._device
-            tensors[slot] = readable(tensor if is_ready else tensor.to(self._device, self._dtype), alignment=1)
+        if self.on_device:
+            parts = [arguments.tensors[source.index].tensor for source in self.on_device]
+            if not self._are_alike:
+                parts = [part.to(self._device, self._dtype) for part in parts]
+            parts = [part if part.layout is torch.strided else part.to_dense() for part in parts]
+            tensors[self._joined] = readable(torch_compat.joined(parts) if parts[1:] else parts[0], alignment=1)
         return tensors
 
     def tangent(self, seeds: Sequence[Tensor | None]) -> Tensor:

@@ -22,6 +22,7 @@ from diffshade.errors import DiffshadeError
 from diffshade.runtime import Arguments, Held, Leaf
 from diffshade.runtime.arguments import Source, TensorType, has_derivative
 from diffshade.runtime.guards import Guards
+from diffshade.runtime.ownership import numbers_in
 from diffshade.scene import tables
 from diffshade.scene.material import Material
 from diffshade.scene.mesh import DEFORMERS, Mesh
@@ -112,7 +113,7 @@ class Flat:
             is_plain = value.is_cpu and not value.requires_grad and id(value) not in self._inputs
             if is_plain and not _is_buffer(value, is_uniform) and not _is_transformed(value):
                 key.append((_ARRAY, value.shape))
-                self._numbers += value.flatten().tolist()
+                self._numbers += numbers_in(value)
             else:
                 self._tensor(Held(value))
         elif isinstance(value, PerView):
