@@ -66,11 +66,14 @@ def _cull_kernel(coverage: Coverage) -> ir.Kernel:
 
 @functools.cache
 def _keys_kernel(channels: int) -> ir.Kernel:
-    """nvdiffrast's rows run upwards, and it counts triangles through all views of a call."""
+    """nvdiffrast's rows run upwards, and it counts triangles through all views of a call.
+
+    A thread stores to another's row, so no pixel kernel takes this one in, and keeps the larger input for its gradient.
+    """
     mirrored = ir.THREAD + (HEIGHT - 1 - ir.LANE / WIDTH * 2) * WIDTH
-    found = ir.cast(ir.load(ir.Buffer("raster", channels), mirrored, channels - 1), ir.Type.INT) - 1
+    found = ir.cast(ir.load(ir.Buffer("raster", channels), ir.THREAD, channels - 1), ir.Type.INT) - 1
     index = ir.select(found < 0, found, found - ir.BATCH % _VIEWS_PER_CALL * TRIANGLE_COUNT)
-    return ir.Kernel("to_keys", [ir.store(KEYS, [triangle_key(index), ir.const(0)])])
+    return ir.Kernel("to_keys", [ir.store(KEYS, [triangle_key(index), ir.const(0)], mirrored)])
 
 
 def record(plan: Plan, coverage: Coverage, views: int, slots: Mapping[str, Slot], sizes: dict[str, int]) -> list[Slot]:
