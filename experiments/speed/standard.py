@@ -5,6 +5,7 @@ flipped, so that no picture has to be; and derivatives of the barycentrics are a
 """
 
 import math
+from collections import defaultdict
 
 import nvdiffrast.torch as dr
 import torch
@@ -87,7 +88,7 @@ class Peer:
     """With `compiled`, all of its torch code goes through torch.compile."""
 
     def __init__(self, compiled):
-        self.context = dr.RasterizeCudaContext()
+        self.contexts = defaultdict(dr.RasterizeCudaContext)  # by size, since one would reallocate its buffers
         fixed, varying = ((lambda f, d=d: torch.compile(f, dynamic=d) if compiled else f) for d in (False, True))
         self.shade, self.shade_with = fixed(shade), fixed(shade_with)
         self.decode, self.decoded_texels, self.towards_light = map(fixed, (decode, decoded_texels, towards_light))
@@ -98,7 +99,7 @@ class Peer:
         matrices = view_projections(eyes) * torch.tensor([1.0, -1, 1, 1])[:, None]
         both = torch.cat([matrices.flatten(1), eyes], 1).to(vertices.device, non_blocking=True)
         clip = to_clip(vertices, both[:, :16].view(-1, 4, 4))
-        raster, slopes = dr.rasterize(self.context, clip, triangles, (side, side), grad_db=False)
+        raster, slopes = dr.rasterize(self.contexts[side], clip, triangles, (side, side), grad_db=False)
         attributes = dr.interpolate(torch.cat([vertices, normals], 1), raster, triangles)[0]
         coordinates = dr.interpolate(uv, raster, triangles, slopes, "all") if textures else ()
         texels = [dr.texture(texture, *coordinates, filter_mode="linear-mipmap-nearest") for texture in textures]

@@ -1,11 +1,14 @@
 """Coverage and order, for triangles given in clip space."""
 
+import sys
+from types import SimpleNamespace
+
 import pytest
 import torch
 
 from diffshade.compiler.backends import get_backend
 from diffshade.compiler.render_state import Cull
-from diffshade.rendering.raster import Coverage, Winner, record_coverage
+from diffshade.rendering.raster import Coverage, Winner, nvidia, record_coverage
 from diffshade.rendering.raster.a_buffer import record_sort
 from diffshade.rendering.raster.results import triangle_key
 from diffshade.runtime import Plan, Slot
@@ -131,3 +134,23 @@ def test_huge_and_tiny_coordinates(setup, reach, w):
     clip = screens([0.25]) * torch.tensor([reach, reach, 1, 1]) * w
     assert (layer_counts(setup, clip, None, (8, 8)) == 1).all()
     assert (winners(setup, clip, (8, 8)) == 0).all()
+
+
+def test_nvdiffrast_gets_a_context_for_each_shape_within_a_budget(monkeypatch):
+    module = SimpleNamespace(torch=SimpleNamespace(RasterizeCudaContext=lambda device: object()))
+    for name in ("nvdiffrast", "nvdiffrast.torch"):
+        monkeypatch.setitem(sys.modules, name, module)
+    monkeypatch.setattr(nvidia, "_contexts", {})
+
+    def context(views, triangles, side):
+        return nvidia._context_for("gpu", views, triangles, side * side)
+
+    training, validation = context(8, 1000, 512), context(2, 1000, 1024)
+    assert training is not validation
+    assert (context(8, 2000, 512), context(2, 500, 1024)) == (training, validation)
+    assert len({context(1, 1000, side) for side in range(10, 40)} | {training, validation}) == 8
+    # Four million triangles in eight views hold 2.9 GB, which neither a small mesh nor another shape keeps alive.
+    assert context(8, 4_000_000, 512) is not context(8, 1000, 512)
+    huge = context(8, 4_000_000, 512)
+    context(1, 1000, 64)
+    assert huge not in [kept.handle for kept in nvidia._contexts["gpu"].values()]

@@ -19,36 +19,46 @@ from diffshade.runtime import Plan, Slot
 
 MOST_TRIANGLES = 1 << 22  # in one call; nvdiffrast holds 2**24 after clipping
 _MOST_PIXELS = 1 << 25  # in one call, which bounds its scratch memory
-_TRIANGLE_BYTES, _PIXEL_BYTES = 90, 3  # of a context's buffers for each view; from RasterImpl.cpp in version 0.4.0
-_TOLERATED_SURPLUS = 1 << 28  # bytes
+_TRIANGLE_BYTES, _PIXEL_BYTES = 90, 11  # of a context's buffers for each view; from RasterImpl.cpp in version 0.4.0
+_TOLERATED_SURPLUS = 1 << 28  # bytes: in the other contexts of a device, and in a call's own beyond its needs
+_MOST_CONTEXTS = 8
 _KEPT = ir.Buffer("kept", 3, ir.Type.INT)
 _RASTER_CHANNELS = 4  # of its result. The last is the triangle plus 1
 _VIEWS_PER_CALL = ir.parameter("views_per_call")
 
 
 class _RasterContext(NamedTuple):
-    """nvdiffrast sizes its buffers, outside torch's allocator, by this call's views and the most it has ever seen."""
+    """nvdiffrast sizes its buffers, outside torch's allocator, by a call's views and the most that it has ever seen."""
 
     handle: Any
     triangles: int  # in one view
     pixels: int
 
+    def bytes_for(self, views: int) -> int:
+        return views * (self.triangles * _TRIANGLE_BYTES + self.pixels * _PIXEL_BYTES)
 
-_contexts: dict[torch.device, _RasterContext] = {}
+
+# For each device, by views and pixels, the last used at the end. A context that meets another shape than its last frees
+# and allocates all its buffers, which takes longer than most frames.
+_contexts: dict[torch.device, dict[tuple[int, int], _RasterContext]] = {}
 _lock = threading.Lock()  # a context serves one call at a time
 
 
 def _context_for(device: torch.device, views: int, triangles: int, pixels: int) -> Any:
-    """The last one, unless its past would make it take much more memory than this call needs."""
+    """That of this shape, or else the oldest, unless its past would make it take much more memory than is needed."""
     import nvdiffrast.torch
 
-    old = _contexts.pop(device, None)
-    if old:
-        surplus = max(old.triangles - triangles, 0) * _TRIANGLE_BYTES + max(old.pixels - pixels, 0) * _PIXEL_BYTES
-        old = old if views * surplus <= _TOLERATED_SURPLUS else None
-    old = old or _RasterContext(nvdiffrast.torch.RasterizeCudaContext(device), 0, 0)
-    _contexts[device] = _RasterContext(old.handle, max(old.triangles, triangles), max(old.pixels, pixels))
-    return old.handle
+    kept, needed = _contexts.setdefault(device, {}), _RasterContext(None, triangles, pixels)
+    old = kept.pop((views, pixels), None)
+    if old is None or triangles > old.triangles:
+        old = old or (kept.pop(next(iter(kept))) if len(kept) == _MOST_CONTEXTS else None)
+        while sum(context.bytes_for(shape[0]) for shape, context in kept.items()) > _TOLERATED_SURPLUS:
+            del kept[next(iter(kept))]
+    context = old and _RasterContext(old.handle, max(old.triangles, triangles), max(old.pixels, pixels))
+    if not context or context.bytes_for(views) - needed.bytes_for(views) > _TOLERATED_SURPLUS:
+        context = needed._replace(handle=nvdiffrast.torch.RasterizeCudaContext(device))
+    kept[views, pixels] = context
+    return context.handle
 
 
 @functools.lru_cache(maxsize=64)
