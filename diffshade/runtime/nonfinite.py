@@ -20,7 +20,7 @@ from diffshade.runtime.steps import Launch, Slot
 
 _FLAG, _OTHER_FLAG = ir.Buffer("flag", 1, ir.Type.INT), ir.Buffer("other_flag", 1, ir.Type.INT)
 _ONE = [ir.const(1)]
-_FEW = 256  # numbers, which Python checks sooner than torch can start to
+_FEW = 64  # numbers, which Python checks sooner than torch can start to
 _FILLING_THREADS = 1 << 12  # few, since they nearly always have nothing to do
 
 

@@ -42,10 +42,10 @@ def readable(tensor: Tensor, alignment: int = _ALIGNMENT) -> Tensor:
 
 def numbers_in(tensor: Tensor) -> list[float]:
     """Those of a small tensor in one list. Python flattens it sooner than torch can make a view."""
-    numbers = [tensor.tolist()]
-    for _ in range(tensor.ndim):
-        numbers = [number for row in numbers for number in row]
-    return numbers
+    numbers: Any = tensor.tolist()
+    for _ in range(tensor.ndim - 1):
+        numbers = [*itertools.chain.from_iterable(numbers)]
+    return numbers if tensor.ndim else [numbers]
 
 
 def digest_of(tensor: Tensor) -> Hashable:

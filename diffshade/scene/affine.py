@@ -13,6 +13,7 @@ Matrix: TypeAlias = Sequence[Vector]
 Fields: TypeAlias = Callable[[str], Any]  # the flattened numbers of a field of one block, or None
 
 RADIANS = math.pi / 180
+GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # radians: turning by it spreads any number of directions evenly
 IDENTITY: Matrix = ((1.0, 0.0, 0.0, 0.0), (0.0, 1.0, 0.0, 0.0), (0.0, 0.0, 1.0, 0.0))
 
 

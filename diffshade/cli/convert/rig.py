@@ -14,11 +14,10 @@ from diffshade.cli.bake.baker import LEVEL
 from diffshade.cli.bake.subject import wearing
 from diffshade.cli.jobs.framing import frame_scene
 from diffshade.cli.jobs.views import Views, draw
-from diffshade.scene import Ambient, Camera, DirectionalLight, Material, PerView, Scene
+from diffshade.scene import Ambient, Camera, DirectionalLight, Material, PerView, Scene, affine
 from diffshade.scene.poses import orbit_direction
 
 _FOV = 30.0
-_GOLDEN_ANGLE = 180 * (3 - math.sqrt(5))  # degrees: spreads any number of directions evenly
 _LIGHT_SWING, _LIGHT_RISE = 100.0, 60.0  # degrees from the camera, at most: from a flash to a light behind the shoulder
 _INTENSITIES, _LIGHT_COLORS = (0.6, 1.2), (0.8, 1.0)
 _AMBIENTS, _AMBIENT_TINTS = (0.05, 0.4), (0.8, 1.0)
@@ -36,7 +35,7 @@ class Rig:
     @staticmethod
     def around(scene: Scene, count: int, time: float, draws: np.random.Generator, engine: Mapping[str, Any]) -> Rig:
         target, _, _, distance = frame_scene(scene, math.tan(math.radians(_FOV / 2)), 0.0)
-        azimuths = draws.uniform(0, 360) + _GOLDEN_ANGLE * np.arange(count)
+        azimuths = draws.uniform(0, 360) + math.degrees(affine.GOLDEN_ANGLE) * np.arange(count)
         elevations = np.degrees(np.arcsin(1 - 2 * (np.arange(count) + draws.uniform(0.25, 0.75, count)) / count))
         cameras = [
             Camera.look_at(

@@ -111,7 +111,7 @@ def _lobe_samples(level: int) -> tuple[torch.Tensor, torch.Tensor]:
     index = torch.arange(count, dtype=torch.float64, device="cpu")
     share = (index + 0.5) / count
     half = torch.atan(alpha * torch.sqrt(share / (1 - share)))
-    tilt, turn = 2 * half, index * math.pi * (3 - math.sqrt(5))
+    tilt, turn = 2 * half, index * affine.GOLDEN_ANGLE
     directions = torch.stack([tilt.sin() * turn.cos(), tilt.sin() * turn.sin(), tilt.cos()], -1)
     solid_angles = 4 * math.pi * (half.cos() ** 2 * (alpha**2 - 1) + 1) ** 2 / (alpha**2 * count)
     return directions[tilt < math.pi / 2], solid_angles[tilt < math.pi / 2]
