@@ -7,6 +7,7 @@ neither gains nor loses light, however it is sampled. `outlines` adds how the en
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from diffshade.compiler import ir
@@ -100,8 +101,11 @@ def _gains(pair: Pair, kinds: tuple[JumpKind, ...], outputs: tuple[str, ...], re
 @memoized
 @stored
 def _draw_kernel(kinds: tuple[JumpKind, ...], outputs: tuple[str, ...], is_encoded: bool, resumes: bool) -> ir.Kernel:
-    """`outputs` names those of the draw's pixel kernel."""
-    pairs = Pair.both(is_encoded)
+    """`outputs` names those of the draw's pixel kernel.
+
+    A thread takes both pairs of its pixel. With jumps it takes one, since two would need too many of a GPU's registers.
+    """
+    pairs = [Pair.numbered(is_encoded, ir.LANE)] if kinds else Pair.both(is_encoded)
     return ir.Kernel("draw_edges", [gain for pair in pairs for gain in _gains(pair, kinds, outputs, resumes)])
 
 
@@ -112,10 +116,6 @@ def with_draw_edges(
 
     `encoded` is the target's `encoded_samples`.
     """
-    return corrected(
-        plan,
-        outputs["color"],
-        _draw_kernel(kinds, tuple(sorted(outputs)), bool(encoded), resumes),
-        outputs,
-        {"samples": encoded},
-    )
+    kernel, color = _draw_kernel(kinds, tuple(sorted(outputs)), bool(encoded), resumes), outputs["color"]
+    lanes = math.prod(color.shape[1:3]) * (2 if kinds else 1)
+    return corrected(plan, color, kernel, outputs, {"samples": encoded}, lanes)
