@@ -13,7 +13,7 @@ from diffshade import torch_compat
 from diffshade.errors import DiffshadeError, suggestion
 from diffshade.pipeline.code_watch import CodeWatch
 from diffshade.pipeline.executables import Executables, Structure
-from diffshade.pipeline.request import Mode, device_for, request_of
+from diffshade.pipeline.request import Mode, Request, device_for, request_of
 from diffshade.runtime import Arguments, Held
 from diffshade.scene import Camera, Material, Mesh, PerView, Scene, Texture, Value, inspector, values
 from diffshade.scene.paths import ValuePath, is_keyword, places
@@ -146,10 +146,9 @@ class CompiledFrame:
         for name in inputs:
             self._places[name] = found = self._find(values.instance_of(str)("each of the inputs", name))
             self._places |= {place.label: [place] for place in found if place.label != name}
-        flat = self._flattened(setting)
-        self._constants = set(flat.arguments.tensors)
-        self._result = request_of(setting.scene, setting.cameras, size, time, **setting.options).options.result
-        self._device = device_for(setting.options.get("device"), flat)
+        flat = Flat(*(request := self._request(setting)))
+        self._constants, self._result = set(flat.arguments.tensors), request.options.result
+        self._device = device_for(request.options.device, flat)
         self._executables = Executables()
         self._shortcuts: dict[Hashable, _Shortcut] = {}
 
@@ -164,9 +163,8 @@ class CompiledFrame:
         self._setting.cameras = with_euler_poses(self._setting.cameras, cameras)
         return found
 
-    def _flattened(self, setting: Setting, inputs: Sequence[Tensor] = ()) -> Flat:
-        request = request_of(setting.scene, setting.cameras, self._size, self._time, **setting.options)
-        return Flat(*request, inputs=inputs)
+    def _request(self, setting: Setting) -> Request:
+        return request_of(setting.scene, setting.cameras, self._size, self._time, **setting.options)
 
     def _set(self, setting: Setting, name: str, found: Sequence[ValuePath], value: Any) -> None:
         """A pose is a pair (position, rotation), or those six numbers."""
@@ -188,7 +186,7 @@ class CompiledFrame:
         setting = self._setting.copy()
         for name, value in constants.items():
             self._set(setting, name, found[name], mapped(value, _copied, copy_all=True))
-        self._constants = set(self._flattened(setting).arguments.tensors)
+        self._constants = set(Flat(*self._request(setting)).arguments.tensors)
         self._setting, self._shortcuts = setting, {}
 
     def __call__(self, inputs: Mapping[str, Any] | None = None) -> Any:
@@ -233,7 +231,7 @@ class CompiledFrame:
             self._set(setting, name, self._places[name], value)
         tensors: list[Tensor] = []
         mapped(given, lambda value: tensors.append(value) or value)  # type: ignore[func-returns-value]
-        flat = self._flattened(setting, tensors)
+        flat = Flat(*self._request(setting), inputs=tensors)
         held = flat.arguments.tensors
         of_code = set(CodeWatch(flat).tensors)
         is_given = [
