@@ -19,6 +19,7 @@ from diffshade.fitting.checkpoint import stored
 from diffshade.fitting.parameters.space import Array, Mask, Space
 
 EXACT = 1e-13  # a mean squared error that is only float32 rounding
+NEARLY_EXACT = 10 * EXACT  # what rounding leaves in a long shader. A step that fails from here is not tried again
 FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-3, 1e-7, 1e3
 WIDEST_STEP, _SHORTEST_STEP = 0.75, 1e-7  # in units of `Space.scale`; float32 does not feel a shorter one
 _TRUSTED, _DOUBTED = 0.6, 0.2  # gain ratios (gained over promised) past which the damping falls and rises
@@ -48,6 +49,7 @@ class _Trial(NamedTuple):
     def is_futile(self, gain_ratio: float, tolerance: float) -> bool:
         size = abs(self.loss)  # a user's loss can be negative
         is_slight = self.promised * gain_ratio <= tolerance * size or self.length < _SHORTEST_STEP
+        is_slight |= size < NEARLY_EXACT and self.promised < EXACT
         return size < EXACT or (is_slight and size < math.inf)
 
 
@@ -173,7 +175,7 @@ class Descents:
         if max(self.stride[row].tolist(), default=1.0) <= 1:  # else it is the stride's fault, and not the model's
             self.damping[row], self.radius[row] = max(10 * self.damping[row], 1e-2), 0.5 * trial.length
             self.gain_ratio[row] = 1.0
-        self.done[row] = self.damping[row] > MOST_DAMPING or math.isinf(trial.loss)
+        self.done[row] = self.damping[row] > MOST_DAMPING or not NEARLY_EXACT < abs(trial.loss) < math.inf
 
     def _secant(self, step: Array, loss: Array, slope: Array, scale: Array) -> Array:
         """The curvature after a BFGS update with Powell's damping; at first, one that steps a tenth of a unit.

@@ -17,6 +17,7 @@ from torch.nn import functional
 from diffshade.fitting.diagnostics.silhouettes import world_normals
 from diffshade.fitting.parameters.space import Array
 from diffshade.scene import Camera, PerView, Scene
+from diffshade.scene.affine import GOLDEN_ANGLE
 
 _DIRECTIONS, _ROLLS = 400, 36  # about 10 degrees apart
 _NEARBY_DIRECTIONS, _NEARBY_ROLLS, _NEARBY_ANGLE = 24, 9, math.radians(9)
@@ -24,7 +25,6 @@ _RENDERED_SIDE, _CROP_SIDE = 64, 32
 _VIEWS_AT_ONCE = 48
 _CROP_RADIUS = 2.2  # in root mean square distances of the silhouette from its centroid
 _SHADING_WEIGHT = 0.25  # of the unexplained share of the brightness, beside the silhouettes' squared difference
-_GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 _NEAREST = 1.3  # the least distance of a view, in radii of the meshes' bounding ball
 _DISTINCT = math.radians(20)  # between two guesses
 
@@ -83,7 +83,7 @@ class PoseMatcher:
     def _improved(self, match: _Match) -> _Match:
         """The best of the poses nearby, each seen from the match's own distance."""
         index = np.arange(_NEARBY_DIRECTIONS)
-        reach, turn = _NEARBY_ANGLE * np.sqrt(index / len(index)), index * _GOLDEN_ANGLE
+        reach, turn = _NEARBY_ANGLE * np.sqrt(index / len(index)), index * GOLDEN_ANGLE
         axes = _axes(match.direction[None])[0]
         directions = np.stack([reach * np.cos(turn), reach * np.sin(turn), np.ones(len(index))], axis=1) @ axes.T
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
@@ -148,7 +148,7 @@ class PoseMatcher:
 
 def _sphere(count: int) -> Array:
     """[count, 3]: a Fibonacci lattice."""
-    height, turn = 1 - (2 * np.arange(count) + 1) / count, np.arange(count) * _GOLDEN_ANGLE
+    height, turn = 1 - (2 * np.arange(count) + 1) / count, np.arange(count) * GOLDEN_ANGLE
     ring = np.sqrt(1 - height**2)
     return np.stack([ring * np.cos(turn), height, ring * np.sin(turn)], axis=1)
 
