@@ -96,3 +96,12 @@ def test_the_shader_is_not_blamed_for_what_a_network_has_yet_to_learn():
     result = ds.fit(scene, SCREEN, references, "weights", hdr=True, steps=60, **PLAIN)
     assert result.verdict != "good" and not result.converged
     assert "steps=400" in result.advice[-1] and not any("shader" in sentence for sentence in result.advice)
+
+
+@pytest.mark.parametrize("rounded", [False, True])
+def test_a_value_that_ends_at_a_clamp_is_known_from_one_side_only(rounded):
+    scene = ds.Scene([ds.Object(ds.Mesh.quad(), ds.Material("Unlit/Color", _Color=(1, 0.5, 0.5)))])
+    references = torch.tensor([1.0, 0.3, 0.7]).expand(8, 8, 3)
+    result = ds.fit(scene, SCREEN, eight_bit(references) if rounded else references, {"_Color.rgb": (0, 4)}, **PLAIN)
+    assert result.reasons == {"_Color.r": "saturated: a greater value gives the same picture"}
+    assert result.errors["_Color"][1:3].max() < 0.01

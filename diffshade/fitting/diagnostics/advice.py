@@ -20,6 +20,7 @@ from diffshade.scene.setting import Setting
 _MOST_VIEWS, _LONGEST_SIDE, _MOST_NAMES = 4, 128, 6
 _VISIBLE = 0.01  # a difference of colour, about three 8-bit levels
 _WRONG_OUTLINE = 0.15  # in pixels: the mean width of the strip that only one of the silhouettes covers
+_ALL_BUT_A_FEW = 0.95  # of the pixels in dispute
 _OTHER_SIDE = 0.6  # of an edge's contrast: more than anti-aliasing can change a pixel by
 _WORTH_FREEING = 0.15  # the share of the squared error that a value must promise to remove
 _EXPLAINS = 0.5  # the share of the squared error that a cause must account for
@@ -87,6 +88,8 @@ def _outline(comparison: _Comparison, unknowns: Unknowns) -> Iterator[str]:
         remedy = "free camera.fov or object.vertices" if is_posed else "free camera.pose or object.pose"
         share = max(float(disputed.sum() / (drawn | shown).sum()), 0.01)
         yield f"The outline is wrong over {share:.0%} of the object: check that it is the right mesh, or {remedy}."
+        if (disputed & drawn).sum() > _ALL_BUT_A_FEW * disputed.sum():
+            yield "The references show less than is drawn. If parts are meant to be see-through, set the blend mode."
 
 
 def _typical(images: torch.Tensor, where: torch.Tensor) -> torch.Tensor:
@@ -177,7 +180,7 @@ def _look(problem: Problem, comparison: _Comparison, may_probe: bool, doubts: li
             name
             for material in setting.scene.materials
             for name, declared in material.shader.properties.items()
-            if declared.is_texture and material.get(name) is None and name not in free
+            if declared.kind in ("2d", "cube") and material.get(name) is None and name not in free
         ]
         remedy = f"set or free a map ({_listed(maps[:3], 'or')}), or " if maps else ""
         yield f"With these parameters the shader cannot make the references' look: {remedy}try another shader."

@@ -23,6 +23,7 @@ class Covariance:
     ill_determined: Mask  # an effect that the noise drowns
     groups: list[list[int]]  # scalars that act only together
     redundant: list[int]  # those of `groups` that can be held still without losing any picture
+    stiffness: Array  # [P]: the diagonal of J^T J
     freedom: float  # the loss over the variance of the noise: about the number of residuals
 
 
@@ -56,4 +57,4 @@ def covariance(curvature: Array, loss: float, count: float, scale: Array) -> Cov
     coupled[[member for group in groups for member in group]] = True
     ill_determined = ~zero_column & ~coupled & (errors > ILL_DETERMINED * scale)
     errors = np.where(zero_column | coupled | ill_determined, np.inf, errors)
-    return Covariance(errors, zero_column, ill_determined, groups, redundant, max(loss, 0) / variance)
+    return Covariance(errors, zero_column, ill_determined, groups, redundant, diagonal, max(loss, 0) / variance)

@@ -11,8 +11,9 @@ import numpy as np
 
 from diffshade.fitting.diagnostics.covariance import ILL_DETERMINED
 from diffshade.fitting.diagnostics.gauge import absorbed_scalars
+from diffshade.fitting.objective.endless import sparing_endless
 from diffshade.fitting.parameters.space import Array
-from diffshade.fitting.solvers.levenberg import EXACT
+from diffshade.fitting.solvers.levenberg import EXACT, NEARLY_EXACT, Quadratic
 from diffshade.fitting.solvers.local import Fitter, Refinement
 
 _PERIODS = (1.0, 2 * math.pi, 360.0)
@@ -20,6 +21,7 @@ _MOST_TURNS = _MOST_SIGNS = 6
 _WIDE_PLATEAU = 0.25  # of a unit
 _BISECTIONS = 6
 _STANDARD_ERRORS, _HARDLY = 2.0, 1e-4  # the second is in units
+_FLAT = 0.01  # the share of its curvature, and of the rise of the loss which that foretells, that a clamp leaves
 _SAME_VALUE = 0.01  # of a unit
 _CHI_SQUARE, _MOST_RISE = 10, 0.02  # a rise of the loss that is not significant: in variances, and at most as a share
 # A model that cannot match the pictures also errs in ways that a parameter mimics. That part leaves no residual, and
@@ -43,7 +45,7 @@ def return_to_start(fitter: Fitter) -> None:
         return
     seen = fitter.inspect()
     rise = min(_CHI_SQUARE / max(seen.residual.active, 1) + fitter.solver.tolerance, _MOST_RISE)
-    allowed = seen.loss + abs(seen.loss) * rise + 10 * EXACT
+    allowed = seen.loss + abs(seen.loss) * rise + NEARLY_EXACT
     x = run.stage("settling", lambda _: _nearest_equivalent(fitter, allowed))
 
     def loose(state: dict[str, Any]) -> list[list[int]]:
@@ -128,6 +130,8 @@ def identifiability(fitter: Fitter) -> Identifiability:
         errors[index] = width / math.sqrt(12)  # of a uniform distribution
         if math.isinf(width):
             reasons[index] = "no effect at this value: saturated or out of sight" if is_used else "unused"
+    for index, side in _saturating(fitter, errors, found.stiffness):
+        errors[index], reasons[index] = math.inf, f"saturated: a {side} value gives the same picture"
     for rival in fitter.rivals:
         apart = np.abs(rival - point.x) > np.maximum(3 * errors, _SAME_VALUE * space.scale(point.x))
         errors[apart] = math.inf
@@ -137,6 +141,36 @@ def identifiability(fitter: Fitter) -> Identifiability:
             errors[index] = math.inf
             reasons[index] = f"acts only together with {', '.join(dense.label for dense in unknowns.dense)}"
     return Identifiability(errors, reasons, [index for index in range(len(point.choices)) if _is_idle(fitter, index)])
+
+
+def _saturating(fitter: Fitter, errors: Array, stiffness: Array) -> list[tuple[int, str]]:
+    """The scalars that have stopped where a clamp sets in. J^T J there is that of the side on which they still act.
+
+    All are nudged at once, and those that lose their slope are tried alone. An exact fit has to be quick, so there
+    only values of 1 are suspected.
+    """
+    problem, space, point = fitter.problem, fitter.problem.unknowns.space, fitter.run.best.point
+    suspects = np.isfinite(errors) & (stiffness > 0)
+    if abs(fitter.run.best.loss) < NEARLY_EXACT:
+        suspects &= (np.abs(point.x - 1) < _HARDLY) & (space.high > 1)
+    if not np.count_nonzero(suspects):
+        return []
+
+    def model(x: Array) -> Quadratic:
+        return Quadratic(*sparing_endless(partial(problem.normal_equations, point, None), x[None], point.anchor))
+
+    nudges, found = np.where(suspects, np.maximum(3 * errors, _SAME_VALUE * space.scale(point.x)), 0.0), []
+    for sign, side in ((1, "greater"), (-1, "smaller")):
+        nudged = space.nearest(point.x + sign * nudges)
+        curvature = model(nudged).curvature
+        assert curvature is not None
+        is_flat = (np.abs(nudged - point.x) > nudges / 2) & (curvature[0].diagonal() < _FLAT * stiffness)
+        for index in np.flatnonzero(suspects & is_flat).tolist():
+            alone = np.where(np.arange(len(nudged)) == index, nudged, point.x)
+            rise = model(alone).loss[0] - model(point.x).loss[0]
+            if rise < _FLAT * stiffness[index] * nudges[index] ** 2:
+                found.append((index, side))
+    return found
 
 
 def _is_same(loss: float, other: float) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from diffshade.fitting.objective.pictures import Pictures
 from diffshade.fitting.objective.problem import Problem
 from diffshade.fitting.parameters.selection import select
 from diffshade.fitting.parameters.unknowns import Scalars, Unknowns
-from diffshade.fitting.solvers.levenberg import Descents
+from diffshade.fitting.solvers.local import quick_descent
 from diffshade.scene.setting import Path, Setting
 
 _SURROUNDINGS = ("light.rotation", "light.position", "light.intensity", "light.color", "ambient")
@@ -75,8 +74,5 @@ def gain_of_color_space(problem: Problem, setting: Setting, pictures: Pictures, 
     present = _variant(problem, setting, pictures, scalars)
     other = _variant(problem, replace(setting, scene=setting.scene.copy(color_space=color_space)), pictures, scalars)
     start = other.unknowns.start()
-    descent, model = Descents.at(start.x[None]), partial(other.quadratic, start, None)
-    for _ in range(_STEPS):
-        if not descent.advance(model, other.unknowns.space, _TOLERANCE):
-            break
+    descent = quick_descent(other, start, _STEPS, _TOLERANCE)
     return 1 - float(descent.loss[0]) / max(present.loss(start), 1e-30)

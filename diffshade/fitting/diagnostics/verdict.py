@@ -62,6 +62,11 @@ def _doubts(fitter: Fitter, converged: bool) -> list[str] | None:
         return [f"The descent may have ended before the least error: fit with {longer}."]
     if solver.starts == 1 and unknowns.scalars and not unknowns.dense:
         return ["The search is off, so this may be a local minimum: leave the solver's starts at their default."]
+    if fitter.is_rugged:
+        return [
+            "The loss has many minima, and the search may have missed the best: start nearer, narrow the bounds or "
+            "free less at once. If that does not help, try another shader."
+        ]
     return None
 
 

@@ -19,11 +19,13 @@ from diffshade.fitting.options import Solver
 from diffshade.fitting.parameters.space import Array, Mask
 from diffshade.fitting.parameters.unknowns import Point
 from diffshade.fitting.run import Run, Scored
-from diffshade.fitting.solvers.levenberg import EXACT, Descents
+from diffshade.fitting.solvers.levenberg import NEARLY_EXACT, Descents
 
 Regularizer = Callable[[dict[str, torch.Tensor]], torch.Tensor]
 LONGEST_REFINEMENT = 100
 SURELY_SOFT = 0.35  # a share of the loss; blur alone brings a wrong picture some way closer
+LIKELY_SOFT = 0.8  # likewise, once the rest of the fit is done
+_UNBENDING_STEPS, _UNBENDING_TOLERANCE = 5, 0.2  # of a trial descent with anti-aliasing
 _PROMISING = 0.7  # the share of the loss that 2 x 2 samples must get down to for more to be tried
 _CLEARLY_BETTER = 0.8  # the share of the loss that `render_scale` must get below, or `antialias` in its place
 _MOST_SAMPLES = {"cpu": 1 << 23, "cuda": 1 << 28}  # of anti-aliasing that was not asked for, with up to four scalars
@@ -53,6 +55,15 @@ class Inspection(NamedTuple):
     residual: ResidualStatistics
 
 
+def quick_descent(problem: Problem, start: Point, steps: int, tolerance: float) -> Descents:
+    """A trial that is no part of a fit's history."""
+    descent, model = Descents.at(start.x[None]), partial(problem.quadratic, start, None)
+    for _ in range(steps):
+        if not descent.advance(model, problem.unknowns.space, tolerance):
+            break
+    return descent
+
+
 @dataclass
 class Fitter:
     """`run.best` is read only inside stages: between them, a resumed fit's is ahead of where the chain stands."""
@@ -62,6 +73,7 @@ class Fitter:
     solver: Solver
     regularizer: Regularizer | None = None
     rivals: Sequence[Array] = ()  # values of `x` at other poses, which the pictures have not ruled out
+    is_rugged: bool = False  # whether most starts of the last search led to other minima than the best
     _inspected: tuple[Scored, ResidualStatistics] | None = None
     _covariance: tuple[Scored, float, Covariance] | None = None
 
@@ -127,7 +139,7 @@ class Fitter:
             return False
         point = best.point._replace(anchor=best.point.x)
         loss = self.problem.loss(point)
-        changed = not math.isclose(loss, best.loss, rel_tol=0.01, abs_tol=10 * EXACT)
+        changed = not math.isclose(loss, best.loss, rel_tol=0.01, abs_tol=NEARLY_EXACT)
         self.run.best = Scored(point, loss, None if changed else best.curvature, best.penalty)
         return changed
 
@@ -151,7 +163,7 @@ class Fitter:
     def residual(self) -> ResidualStatistics:
         """What the best point leaves. An exact fit needs no look at the pictures."""
         best, problem = self.run.best, self.problem
-        if problem.image_loss is None and best.loss < 10 * EXACT:
+        if problem.image_loss is None and best.loss < NEARLY_EXACT:
             return ResidualStatistics(problem.pictures.mass)
         if self._inspected is None or self._inspected[0] is not best:
             self._inspected = best, residual_statistics(problem.images(best.point), problem.pixel_loss.saturates)
@@ -190,6 +202,10 @@ class Fitter:
                 other = softened._replace(scales_frame=not softened.scales_frame)
                 if (other_loss := problem.loss(other)) < _CLEARLY_BETTER * least:
                     least, softened = other_loss, other
+            # The scalars have bent to imitate soft edges, which hides much of what anti-aliasing gains.
+            if share * loss <= least < LIKELY_SOFT * loss and len(softened.x) and not softened.dense:
+                descent = quick_descent(problem, softened, _UNBENDING_STEPS, _UNBENDING_TOLERANCE)
+                least, softened = float(descent.loss[0]), softened._replace(x=descent.x[0])
             if helps := bool(least < share * loss):
                 self.run.offer(softened, least)
             return helps

@@ -10,7 +10,7 @@ from diffshade.fitting.solvers.coordinate_search import coordinate_search
 from diffshade.fitting.solvers.course import Course, takes_second_order_steps
 from diffshade.fitting.solvers.headings import heading_columns, scan_headings
 from diffshade.fitting.solvers.joints import frees_only_a_pose, search_joints
-from diffshade.fitting.solvers.local import SURELY_SOFT, Fitter
+from diffshade.fitting.solvers.local import LIKELY_SOFT, SURELY_SOFT, Fitter
 from diffshade.fitting.solvers.mismatch import is_mismatched, may_refit_maps, must_refit_maps
 from diffshade.fitting.solvers.multistart import search
 from diffshade.fitting.solvers.poses import search_poses, try_rivals
@@ -19,7 +19,6 @@ _RESTARTS, _WORTH_ANOTHER = 4, 0.7  # further phases of Adam, while each gets be
 _FIRST_LOOK = 60  # steps that show the cameras and the anti-aliasing, where a second fit is sure to follow
 _NO_GAIN = 0.9  # a restart that leaves this share of the loss shows that the descent had ended
 _SEARCHES = 3  # another follows each change of a discrete choice
-_LIKELY_SOFT = 0.8  # a share of the loss, once the rest of the fit is done
 _LARGE = {"cpu": 1 << 20, "cuda": 1 << 25}  # pixels from which a descent begins on smaller pictures
 _PRESSED_SHARE = 0.02  # of a texture's values at their upper bound
 
@@ -49,7 +48,7 @@ def solve(fitter: Fitter) -> bool:
         seen = fitter.choose(found)
         if seen.choices == found.choices:
             break
-    fitter.soften(seen, _LIKELY_SOFT)
+    fitter.soften(seen, LIKELY_SOFT)
     try_rivals(fitter)
     return converged or fitter.refine().converged
 
@@ -70,7 +69,7 @@ def _by_gradients(fitter: Fitter) -> bool:
         if has_maps:
             course.thaw_unabsorbed()
             # Edges are judged before the finest level, whose texels would take up some of their softness.
-            fitter.choose_antialiasing(fitter.inspect(), _LIKELY_SOFT)
+            fitter.choose_antialiasing(fitter.inspect(), LIKELY_SOFT)
         return course.finish(phases[-1:])
 
     fitter.measure()
@@ -86,7 +85,7 @@ def _by_gradients(fitter: Fitter) -> bool:
         # A tint is left at its start unless the texture that takes its place has run out of range.
         if pressed := bool(course.frozen.any()) and run.stage("inspecting", lambda _: _presses_on_bounds(fitter)):
             course.frozen[:] = False
-        softened = has_maps and fitter.choose_antialiasing(chosen, _LIKELY_SOFT)
+        softened = has_maps and fitter.choose_antialiasing(chosen, LIKELY_SOFT)
         if pressed or softened or chosen.choices != seen.choices:
             levelled = descend(course.phases)
             seen = fitter.inspect()
