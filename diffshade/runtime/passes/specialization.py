@@ -21,7 +21,7 @@ from diffshade.runtime.steps import Call, Slot, Step, View, bytes_of
 # The part of the device's memory that may hold data for each pixel: where the caller has said what changes, and
 # where that is only guessed.
 DECLARED_SHARE, GUESSED_SHARE = 10, 128
-_MOST_SET_UPS = 8  # schedules, which differ in what was held or found already
+_MOST_SET_UPS = 16  # lineages and schedules, which differ in what was held or found already
 _SMALL_UPLOAD = 1 << 22  # bytes: a copy of an input up to this size is held for other plans, even if no step reads it
 
 
@@ -35,6 +35,22 @@ class Split(NamedTuple):
 class Specialized(NamedTuple):
     split: Split
     schedule: Schedule  # of the steps that run each time
+
+
+class _Lineage(NamedTuple):
+    """What some results of a set-up follow from."""
+
+    needed: set[Slot]
+    deriving: list[Step]  # those steps that lead to data which plans share
+    sources: set[Slot]  # what those read and write, and the `copied` inputs, unless they change
+    copied: set[Slot]
+
+
+class _SetUp(NamedTuple):
+    schedule: Schedule
+    given: list[Slot]  # inputs, and what is known already
+    reads_table: bool
+    results: list[Slot]
 
 
 def _steps_for(steps: Sequence[Step], needed: set[Slot], known: Collection[Slot]) -> list[Step]:
@@ -110,51 +126,67 @@ class Specialization:
             [slot for slot in inputs if not is_held[slot]],
         )
 
-    def _names(self, steps: Sequence[Step], needed: set[Slot], values: Values) -> dict[Slot, Name]:
+    def _lineage(self, steps: Sequence[Step], missing: Collection[Slot]) -> _Lineage:
+        steps = _steps_for(steps, needed := set(missing), ())
+        sources = {slot for slot in needed if slot.is_shared}
+        steps = _steps_for(steps, sources, ())
+        copied = {slot for slot in self.bindings.inputs if slot in needed and self.bindings.is_copied(slot)}
+        return _Lineage(needed, steps, (sources | copied) - self.changing.keys(), copied)
+
+    def _names(self, lineage: _Lineage, values: Values) -> dict[Slot, Name]:
         """Of those slots that other plans may share."""
+        if not (sources := lineage.sources):
+            return {}
         backend, packing = self.bindings.backend, self.bindings.packing
         mode = torch_compat.stream_handle(backend.device), torch.are_deterministic_algorithms_enabled()
         engine = derived_data.name_of(backend, self.bindings.dtype, *mode)
-        sources = {slot for slot in needed if slot.is_shared}
-        steps = _steps_for(steps, sources, ())
-        copied = [slot for slot in self.bindings.inputs if slot in needed and self.bindings.is_copied(slot)]
         names = {
             slot: derived_data.name_of(engine, content.token, slot.shape)
             for slot, content in values.contents.items()
-            if content and (slot in sources or slot in copied) and slot not in self.changing
+            if content and slot in sources
         }
-        for block, numbers in packing.by_block(values.numbers):
-            if block in sources and block not in self.changing:
-                names[block] = derived_data.name_of(engine, numbers.tobytes())
-        derived_data.name_results(steps, names)
-        return {slot: name for slot, name in names.items() if slot.is_shared or slot in copied}
+        if not sources.isdisjoint(packing.places):
+            blocks = (pair for pair in packing.by_block(values.numbers) if pair[0] in sources)
+            names |= {block: derived_data.name_of(engine, numbers.tobytes()) for block, numbers in blocks}
+        derived_data.name_results(lineage.deriving, names)
+        return {slot: name for slot, name in names.items() if slot.is_shared or slot in lineage.copied}
+
+    def _plan_set_up(
+        self, steps: Sequence[Step], missing: Collection[Slot], known: Collection[Slot], named: Collection[Slot]
+    ) -> _SetUp:
+        bindings, packing = self.bindings, self.bindings.packing
+        steps = _steps_for(steps, needed := set(missing), known)
+        given = needed - {slot for step in steps for slot in step.writes}
+        results = [slot for slot in needed if slot in missing or (slot.is_shared and slot not in self.changing)]
+        if bindings.backend.is_asynchronous:
+            uploads = (slot for slot in needed & bindings.inputs.keys() if slot in named and slot not in results)
+            results += [slot for slot in uploads if bytes_of([slot]) <= _SMALL_UPLOAD]
+        if reads_table := not needed.isdisjoint(packing.places):
+            steps = [*packing.steps, *steps]
+        schedule = Schedule(steps, results, bindings.backend, bindings.dtype, packing.places)
+        return _SetUp(
+            schedule, [slot for slot in given if slot in known or slot in bindings.inputs], reads_table, results
+        )
 
     def set_up(self, program: Specialized, values: Values) -> None:
         """Computes what the program reads that is not held yet. Its own kernels compile meanwhile."""
         bindings, held, split = self.bindings, self.held, program.split
-        if not (missing := [slot for slot in split.held if slot not in held]):
+        if not (missing := frozenset(split.held).difference(held)):
             return
-        needed = set(missing)
-        names = self._names(_steps_for(split.steps, needed, ()), needed, values)
-        found = {slot: data for slot, name in names.items() if (data := derived_data.find(name)) is not None}
-        known, needed = found | held, set(missing)
-        steps = _steps_for(split.steps, needed, known)
-        written = {slot for step in steps for slot in step.writes}
-        results = [slot for slot in needed if slot in missing or (slot.is_shared and slot not in self.changing)]
-        if bindings.backend.is_asynchronous:
-            uploads = (slot for slot in needed & names.keys() & bindings.inputs.keys() if slot not in results)
-            results += [slot for slot in uploads if bytes_of([slot]) <= _SMALL_UPLOAD]
+        lineage = self._set_ups.get((program.schedule, missing), partial(self._lineage, split.steps, missing))
+        names = self._names(lineage, values)
+        known = {slot: data for slot, name in names.items() if (data := derived_data.find(name)) is not None} | held
+        case = missing, frozenset(lineage.needed.intersection(known)), frozenset(names)
+        plan = self._set_ups.get((program.schedule, *case), partial(self._plan_set_up, split.steps, *case))
         with torch.inference_mode(False), torch.no_grad():
-            tensors = {slot: known[slot] for slot in needed - written if slot in known}
-            tensors |= {slot: bindings.tensor(slot, values) for slot in needed & bindings.inputs.keys() - known.keys()}
-            if not needed.isdisjoint(bindings.packing.places):
+            tensors = {slot: known[slot] if slot in known else bindings.tensor(slot, values) for slot in plan.given}
+            if plan.reads_table:
                 tensors |= bindings.packing.tensors_of(values.numbers, values.arguments)
-                steps = [*bindings.packing.steps, *steps]
-            build = partial(Schedule, steps, results, bindings.backend, bindings.dtype, bindings.packing.places)
-            schedule = self._set_ups.get((*steps, frozenset(results)), build)
-            bindings.backend.prepare([*schedule.kernels, *program.schedule.kernels])
-            tensors = schedule(tensors)
-            held |= {slot: known[slot] if slot in known else schedule.tensor(slot, tensors) for slot in results}
+            bindings.backend.prepare([*plan.schedule.kernels, *program.schedule.kernels])
+            tensors = plan.schedule(tensors)
+            held |= {
+                slot: known[slot] if slot in known else plan.schedule.tensor(slot, tensors) for slot in plan.results
+            }
         if shared := {name: held[slot] for slot, name in names.items() if slot in held}:
             derived_data.keep(shared, bindings.backend.device, bindings.backend.memory)
 
