@@ -22,7 +22,7 @@ is_wrapped: Callable[[Tensor], bool] = _functorch.is_functorch_wrapped_tensor
 outside_transforms: Callable[[], Any] = torch._C._DisableFuncTorch
 forward_mode_enabled: Callable[[bool], Any] = forward_ad._set_fwd_grad_enabled
 # The numbers of several tensors in one row, without a Python call for each.
-joined: Callable[[list[Tensor]], Tensor] = torch._C._nn.flatten_dense_tensors  # type: ignore[attr-defined]
+joined: Callable[[list[Tensor]], Tensor] = torch._C._nn.flatten_dense_tensors
 is_autocast_enabled: Callable[[], bool] = torch._C._is_any_autocast_enabled
 # The attributes of every module that have no say in what it computes.
 MODULE_BOOKKEEPING = frozenset(vars(torch.nn.Module())) - {"training", "_parameters", "_buffers", "_modules"}

@@ -10,9 +10,9 @@ import torch
 
 from diffshade.errors import DiffshadeError
 from diffshade.pipeline.common.recorder import CLEAR
+from diffshade.pipeline.common.sorting import ViewsDisagree
 from diffshade.pipeline.common.unset import SceneFrame
 from diffshade.pipeline.executables import Executables, keep_contents
-from diffshade.pipeline.recording import ViewsDisagree
 from diffshade.pipeline.request import Mode, Options, Request, device_for, request_of, seconds_of
 from diffshade.pipeline.vmap import render_batch
 from diffshade.rendering import Slot

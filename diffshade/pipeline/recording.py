@@ -37,10 +37,6 @@ class Recorded(NamedTuple):
     persistent: list[int]  # their places among the call's render textures
 
 
-class ViewsDisagree(Exception):
-    """The views sort transparent objects so differently that halves of the batch are cheaper to draw."""
-
-
 def view_count(request: Request, per_view: Sequence[int]) -> int:
     """That of the cameras or the times; else that of the first `PerView`, whose lengths are given."""
     cameras, time = len(request.cameras), request.clock["time"]
@@ -96,10 +92,9 @@ def _outputs(pipeline: RenderPipeline, recorder: Recorder, request: Request, may
         supersampling=options.supersampling,
         replacement=Replacement(replacement, options.replacement_tag) if replacement else None,
         effects=True,
+        may_split=may_split,
     )
     camera = pipeline.camera(recorder, setup)
-    if may_split and camera.views_disagree():
-        raise ViewsDisagree
     steps = StepRunner(pipeline, recorder, setup, camera, list(clock.values()))
     steps.run(scene.before, setup.time)
     steps.picture = camera.picture()

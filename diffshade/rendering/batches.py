@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -56,6 +56,15 @@ class Batcher:
             target = (self._opaque if key in ("color", "depth") else self._layers)(target, list(run))
         return target
 
+    def record_sorted(self, target: Target, draws: Sequence[Draw], places: Callable[[], Slot]) -> Target | None:
+        """As `record`, with each view's order in the block `places`. None unless the draws can be one layered batch."""
+        first, *others = draws[0].passes
+        if others or merger.winner_of(first.program, first.state) is not Winner.ALL:
+            return None
+        if len({self._entry(target, draw).kind for draw in draws}) > 1 or self._runs(target, draws, layered=True)[1:]:
+            return None
+        return self._one_by_one(target, [self._joined_draw(draws)._replace(places=places())])
+
     def _texels_to_join(self, target: Target, texture: BoundTexture) -> int:
         """0 for a texture that only objects which share it can be batched with."""
         if not texture.texels or texture.texels.views > 1 or texture.sampler.channels == 1:
@@ -97,8 +106,8 @@ class Batcher:
                 return None
         return "color" if all(first.color_mask) else None if any(any(state.color_mask) for state in states) else "depth"
 
-    def _chunks(self, target: Target, draws: Sequence[Draw], layered: bool) -> Iterator[list[Draw]]:
-        """Runs of draws of one kind that are worth joining; the others singly."""
+    def _runs(self, target: Target, draws: Sequence[Draw], layered: bool) -> list[list[Draw]]:
+        """Draws of one kind, cut wherever a batch would grow too large."""
         pixels, views = target.size[0] * target.size[1], self._table.views
         room = min(max(pixels, _SMALL), MOST_THREADS // views)
         most = _MOST_FRAGMENTS // (pixels * views) if layered else len(draws)
@@ -114,7 +123,11 @@ class Batcher:
             new = {texture for pass_ in draw.passes for texture in pass_.textures.values()} - seen
             left, texels = left - size, texels + sum(self._texels_to_join(target, texture) for texture in new)
             seen |= new
-        for chunk in chunks:
+        return chunks
+
+    def _chunks(self, target: Target, draws: Sequence[Draw], layered: bool) -> Iterator[list[Draw]]:
+        """Those of `_runs` that are worth joining; the other draws singly."""
+        for chunk in self._runs(target, draws, layered):
             yield from [chunk] if len(chunk) >= FEWEST else ([draw] for draw in chunk)
 
     def _opaque(self, target: Target, entries: Sequence[_Entry]) -> Target:

@@ -91,3 +91,4 @@ class PipelineState(NamedTuple):
     reordered: bool = False  # draws that follow it in the scene may be on the target already
     resumes: bool = False  # its first pass has been drawn, and only says which surface the others go on with
     is_instanced: bool = False  # its mesh is drawn many times over
+    is_sorted: bool = False  # see `Coverage`

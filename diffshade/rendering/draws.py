@@ -25,6 +25,7 @@ from diffshade.rendering.geometry.meshes import MeshPart
 from diffshade.rendering.geometry.primitives import GeneratedPrimitives
 from diffshade.rendering.geometry.stages import StageKernels, Stages
 from diffshade.rendering.raster import record_coverage
+from diffshade.rendering.raster.results import PLACES
 from diffshade.rendering.targets import ATTACHMENTS, Occluder, Target, occluder_id
 from diffshade.rendering.uniform_blocks import is_array_block, length_of, rows_in_view
 from diffshade.runtime import Plan, Slot
@@ -51,6 +52,7 @@ class Draw(NamedTuple):
     stacked: frozenset[Slot] = frozenset()  # the blocks that have a row for each object
     reordered: bool = False
     resumes: bool = False
+    places: Slot | None = None  # a block with the place of each object of a batch in the order of a view
 
 
 class VertexStages(NamedTuple):
@@ -102,6 +104,9 @@ class _DrawBindings:
         streams = attributes_of(draw.geometry, draw.passes)
         self.slots |= {name: slot for _, name, slot in streams}
         self.parameters |= draw.geometry.view_steps([name for _, name, _ in streams])
+        if draw.places:
+            self.slots[PLACES.name] = draw.places
+            self.parameters[step_of(PLACES.name)] = draw.places.channels * (draw.places.views > 1)
         self.views = max([draw.geometry.views, *(slot.views for slot in self.slots.values())])
         attributes = tuple([(semantic, name, slot.channels) for semantic, name, slot in streams])
         stacked = None
@@ -110,9 +115,8 @@ class _DrawBindings:
         is_instanced = isinstance(draw.geometry, InstancedPart)
         self.parameters |= draw.geometry.parameters if isinstance(draw.geometry, InstancedPart) else {}
         target_format = target.format(self.views)
-        self.pipeline = PipelineState(
-            passes, attributes, target_format, draw.disjoint, edges, stacked, draw.reordered, draw.resumes, is_instanced
-        )
+        manner = draw.reordered, draw.resumes, is_instanced, draw.places is not None
+        self.pipeline = PipelineState(passes, attributes, target_format, draw.disjoint, edges, stacked, *manner)
 
     def _bind(self, draw: PassDraw) -> PassState:
         blocks, textures = [], []
@@ -202,7 +206,7 @@ def _record_passes(
         (clip, coverage), names = rasterization, [buffer.name for buffer in rasterization.buffers]
         if names[0] not in slots:
             # Further lights, and the buffers of `outputs`, draw triangles that have been rasterized before.
-            key = primitives, placement_of(pass_), coverage, rasterizer, views, target.size
+            key = primitives, placement_of(pass_), draw.places, coverage, rasterizer, views, target.size
             cover = partial(record_coverage, plan, rasterizer, coverage, slots | {"clip": slots[clip.name]}, parameters)
             slots |= zip(names, plan.once(key, cover), strict=True)
     if code:

@@ -205,6 +205,18 @@ class Frame:
 
     def draw(self, target: Target, *items: DrawItem, disjoint: bool = False) -> Target:
         """`target` after each item in turn. `disjoint` promises that the triangles of one do not overlap."""
+        return self._batcher.record(target, self._draws(items, disjoint))
+
+    def draw_sorted(self, target: Target, items: Sequence[DrawItem], places: Callable[[], Value]) -> Target | None:
+        """As `draw`, in an order that is data: `places` gives each item's. None unless the items can be one batch."""
+        draws = [self._draws([item]) for item in items]
+        if any(len(own) != 1 for own in draws):
+            return None
+        return self._batcher.record_sorted(
+            target, [own for (own,) in draws], lambda: self.block({"places": places()}).slot
+        )
+
+    def _draws(self, items: Sequence[DrawItem], disjoint: bool = False) -> list[Draw]:
         draws = []
         for mesh, passes, submesh in items:
             for start, stop, name in mesh.ranges(submesh):
@@ -213,7 +225,7 @@ class Frame:
                 for _, alike in itertools.groupby(map(partial(_as_triangles, part.topology), passes), topology_of):
                     draws.append(Draw(geometry, list(alike), self._draw_count, disjoint))
                     self._draw_count += 1
-        return self._batcher.record(target, draws)
+        return draws
 
     def attachment(
         self, target: Target, attachment: str = "color", views: int | None = None, encode: bool = False

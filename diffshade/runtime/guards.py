@@ -133,7 +133,9 @@ class Guards:
     def compute(self, function: Callable[[], list[float]], shape: tuple[int, ...]) -> Leaf:
         """Numbers that the host derives from leaves for each call. They go to kernels, and so guard nothing."""
         self._computed.append(memo := _Memo(function))
-        source = Source("a box", len(self._computed) - 1, len(self._evaluate(memo)), is_computed=True)
+        source = Source(
+            "a value that follows from the scene", len(self._computed) - 1, len(self._evaluate(memo)), is_computed=True
+        )
         return Leaf(source, shape, self)
 
     def computed(self) -> list[list[float]]:

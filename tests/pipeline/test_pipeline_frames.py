@@ -217,6 +217,7 @@ def test_views_that_sort_very_differently_are_still_each_right(monkeypatch):
     generator = torch.Generator().manual_seed(0)
     places, colors = torch.randn(4, 3, generator=generator), torch.rand(4, 4, generator=generator)
     layers = [quad(flat(color, **BLENDED), place, 9) for place, color in zip(places, colors, strict=True)]
+    layers[0].material = flat(colors[0], **BLENDED | {"state": "Blend One One ZWrite Off"})  # so they are no batch
     cameras = [ds.Camera.look_at(eye * 6 / eye.norm()) for eye in torch.randn(3, 3, generator=generator)]
     apart = torch.cat([draw(layers, camera, 1) for camera in cameras])
     assert_near(draw(layers, cameras, 1), apart)

@@ -44,9 +44,6 @@ class ToyCamera:
     def __init__(self, recorder, setup, log):
         self.recorder, self.setup, self.log = recorder, setup, log
 
-    def views_disagree(self):
-        return False
-
     def prepass(self, order, value):
         return Prepass(order, lambda: self.log.append(order) or self.recorder.frame.constant_texture((value,) * 4))
 

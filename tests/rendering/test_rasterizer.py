@@ -105,7 +105,7 @@ def test_shuffled_lists_are_sorted(backend, deepest):
     layers = torch.cat([*lists, torch.zeros(1, dtype=torch.int32)])
     given = {"starts": starts, "unsorted": layers, "layers": torch.zeros_like(layers)}
     plan, slots = Plan(backend), {name: Slot(1, shape=tuple(given[name].shape), is_integer=True) for name in given}
-    result = record_sort(plan, 1, len(lists), slots, deepest)
+    result = record_sort(plan, 1, len(lists), slots, deepest, {})
     tensors = {slot: given[name].to(backend.device) for name, slot in slots.items()}
     for step in plan.steps:
         buffers = {name: tensors[slot] for name, slot in (step.inputs | step.outputs).items()}

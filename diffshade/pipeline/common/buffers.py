@@ -21,7 +21,7 @@ from diffshade.pipeline.common.queues import RenderItem
 from diffshade.pipeline.common.recorder import CLEAR, Recorder
 from diffshade.pipeline.common.render_pipeline import CameraRenderer, CameraSetup
 from diffshade.python_shaders import TracedShader
-from diffshade.rendering import DrawItem, Slot
+from diffshade.rendering import Slot
 from diffshade.scene import affine
 
 BUFFER_WIDTHS = {"depth": 1, "normal": 3, "position": 3, "uv": 2, "mask": 1, "object_id": 1, "triangle_id": 1}
@@ -131,16 +131,14 @@ def _draw(
 ) -> Slot:
     """[N, H, W, 4] with the channels, as the mean of `factor` by `factor` samples."""
     frame, numbers = recorder.frame, {obj: number for number, obj in enumerate(setup.objects)}
-    shadings = []
-    for item, calls in camera.surfaces(factor):
+
+    def describing(item: RenderItem, call: Invocation) -> Invocation:
         first_triangle = 0 if item.submesh is None else item.object.mesh.submeshes[item.submesh][0]
         ids = recorder.group("ids", {"ids": (numbers[item.object], first_triangle)})
-        calls = [call._replace(bindings={**call.bindings, "ids": ids}) for call in calls]
-        shadings.append((item, [_described(call, item, channels) for call in calls]))
-    recorder.run_prepasses((item.materials, calls) for item, calls in shadings)
-    draws = [DrawItem(item.object.mesh, recorder.bind(item.materials, calls), item.submesh) for item, calls in shadings]
+        return _described(call._replace(bindings={**call.bindings, "ids": ids}), item, channels)
+
     target = recorder.target((setup.size[0] * factor, setup.size[1] * factor), CLEAR, hdr=True)
-    return frame.image(resolved(recorder, frame.draw(target, *draws), factor))
+    return frame.image(resolved(recorder, camera.surfaces(target, factor, describing), factor))
 
 
 @cache

@@ -16,12 +16,13 @@ from diffshade.pipeline.common.environment import Environment
 from diffshade.pipeline.common.full_screen import converted, resolved
 from diffshade.pipeline.common.planner import PassPlanner
 from diffshade.pipeline.common.post_processing import post_processed
-from diffshade.pipeline.common.queues import RenderItem, Replacement, far_to_near, items_of
+from diffshade.pipeline.common.queues import RenderItem, Replacement, items_of
 from diffshade.pipeline.common.recorder import Recorder
-from diffshade.pipeline.common.render_pipeline import CameraSetup
+from diffshade.pipeline.common.render_pipeline import CameraSetup, Repainting
+from diffshade.pipeline.common.sorting import FarToNear
 from diffshade.rendering import BoundTexture, DrawItem, Target, UniformBlock
 from diffshade.rendering.edges.tone_curves import through_curve
-from diffshade.scene import Material, PerView
+from diffshade.scene import Material
 
 _UNNAMED_GRAB = "_GrabTexture"
 _TOLERATED_DRAWS = 4  # of each object, on average, before halves of the batch are cheaper to draw
@@ -48,7 +49,22 @@ class CopyCommand(NamedTuple):
     downsampling: int = 1
 
 
-Command = DrawCommand | CopyCommand
+class SortCommand(NamedTuple):
+    """Items of one shader and one pass, which are one draw in any order if they can be a batch."""
+
+    order: FarToNear
+    draws: list[DrawCommand]  # for each of the order's items
+    plan: Planning  # gives the commands to fall back on
+
+
+Command = DrawCommand | CopyCommand | SortCommand
+Planning = Callable[[Iterable[RenderItem]], Iterable[Command]]
+
+
+def draws_among(commands: Iterable[Command]) -> Iterator[DrawCommand]:
+    for command in commands:
+        if not isinstance(command, CopyCommand):
+            yield from command.draws if isinstance(command, SortCommand) else [command]
 
 
 class Commands(NamedTuple):
@@ -89,8 +105,9 @@ class ForwardRenderer(ABC):
         """The light that the sky is given."""
 
     def _planned(self, supersampling: int, output: int) -> Commands:
-        opaque = self._commands((item for item in self._items if item.is_opaque), supersampling, output)
-        return Commands(list(opaque), list(self._commands(self._far_to_near(self._items), supersampling, output)))
+        plan = partial(self._commands, supersampling=supersampling, output=output)
+        opaque = plan(item for item in self._items if item.is_opaque)
+        return Commands(list(opaque), list(self._far_to_near(self._items, plan)))
 
     def _needs_hdr(self, commands: Commands) -> bool:
         """Whether the passes must not be clamped, even if the picture is."""
@@ -104,8 +121,7 @@ class ForwardRenderer(ABC):
         # Which programs run decides which prepasses are needed. Planning records no draw.
         commands = self._planned(factor, output)
         skybox = self._sky() if output == 0 else None
-        draws = (command for command in itertools.chain(*commands) if isinstance(command, DrawCommand))
-        shadings = [(command.item.materials, command.calls) for command in draws]
+        shadings = [(item.materials, calls) for item, calls in draws_among(itertools.chain(*commands))]
         recorder.run_prepasses([*shadings, skybox] if skybox else shadings)
 
         size = (setup.size[0] * factor, setup.size[1] * factor)
@@ -138,16 +154,16 @@ class ForwardRenderer(ABC):
         encoded = min(target.encoded_samples, 1)
         return replace(finished, attachments=attachments, occluders=target.occluders, encoded_samples=encoded)
 
-    def surfaces(self, supersampling: int) -> list[tuple[RenderItem, list[Invocation]]]:
-        surfaces = []
-        for item in (*(item for item in self._items if item.is_opaque), *self._far_to_near(self._items)):
-            passes = [drawn for drawn in self._passes(item) if not self._planner_of(item).adds_light(drawn)]
-            surfaces.append((item, self._calls(item, [drawn for drawn in passes if not drawn.grab], supersampling)))
-        return surfaces
+    def surfaces(self, target: Target, supersampling: int, change: Repainting) -> Target:
+        def plan(items: Iterable[RenderItem]) -> Iterator[Command]:
+            for item in items:
+                passes = [drawn for drawn in self._passes(item) if not self._planner_of(item).adds_light(drawn)]
+                calls = self._calls(item, [drawn for drawn in passes if not drawn.grab], supersampling)
+                yield DrawCommand(item, [change(item, call) for call in calls])
 
-    def views_disagree(self) -> bool:
-        too_many = itertools.islice(self._far_to_near(self._items), _TOLERATED_DRAWS * len(self._items), None)
-        return next(too_many, None) is not None
+        commands = [*plan(item for item in self._items if item.is_opaque), *self._far_to_near(self._items, plan)]
+        self._recorder.run_prepasses((item.materials, calls) for item, calls in draws_among(commands))
+        return self._draw(target, commands)
 
     def bindings(self) -> Bindings:
         return self._recorder.once((self, "bindings"), self._camera_bindings) | self._grabbed
@@ -198,10 +214,19 @@ class ForwardRenderer(ABC):
     def _opaque_items(self, replacement: Replacement | None = None) -> list[RenderItem]:
         return [item for item in items_of(self._visible, self._recorder.dialect, replacement) if item.is_opaque]
 
-    def _far_to_near(self, items: Iterable[RenderItem]) -> Iterator[RenderItem]:
-        """The transparent ones."""
-        transparent = [item for item in items if not item.is_opaque]
-        return far_to_near(transparent, self._setup.cameras, self._recorder.survey, self._setup.mirror)
+    def _far_to_near(self, items: Iterable[RenderItem], plan: Planning) -> Iterator[Command]:
+        """The commands that `plan` gives for the transparent ones, with each rank sorted by distance."""
+        transparent = (item for item in items if not item.is_opaque)
+        for _, same_rank in itertools.groupby(transparent, key=lambda item: item.rank):
+            first, *others = queue = list(same_rank)
+            if all(item.object is first.object for item in others):
+                yield from plan(queue)
+                continue
+            order = FarToNear(queue, self._setup, self._recorder.survey, _TOLERATED_DRAWS * len(self._items))
+            commands = list(plan(queue)) if all(item.subshader is first.subshader for item in others) else []
+            draws = [own for own in commands if isinstance(own, DrawCommand) and len(own.calls) == 1]
+            is_alike = len(draws) == len(commands) == len(queue) and len({own.calls[0][:2] for own in draws}) == 1
+            yield from [SortCommand(order, draws, plan)] if is_alike else plan(order.sequence())
 
     def _sky(self) -> tuple[tuple[Material], list[Invocation]] | None:
         if (material := self._setup.sky) is None:
@@ -226,7 +251,7 @@ class ForwardRenderer(ABC):
         recorder, planner = self._recorder, self._planner_of(item)
         bindings = {**self.bindings(), **recorder.object_bindings(item.object)}
         if item.shown:
-            bindings["shown"] = recorder.group("shown", {"shown": PerView(item.shown)})
+            bindings["shown"] = recorder.group("shown", {"shown": item.shown})
         calls = [call.for_target(output) for drawn in passes for call in planner.calls(drawn, item, bindings)]
         calls = [call._replace(program=programs.supersampled(call.program, supersampling)) for call in calls]
         return [call._replace(program=programs.hideable(call.program)) for call in calls] if item.shown else calls
@@ -237,16 +262,21 @@ class ForwardRenderer(ABC):
             return calls
         return [call._replace(bindings={**call.bindings, **self._grabbed}) for call in calls]
 
+    def _bound(self, command: DrawCommand) -> DrawItem:
+        item, calls = command
+        return DrawItem(item.object.mesh, self._recorder.bind(item.materials, self._with_grabs(calls)), item.submesh)
+
     def _draw(self, target: Target, commands: Iterable[Command], supersampling: int = 1) -> Target:
         """In as few draws as the copies allow. A copy is made only if a program reads it."""
         recorder, frame = self._recorder, self._recorder.frame
         waiting: list[DrawItem] = []
         for command in commands:
             if isinstance(command, DrawCommand):
-                if command.calls:
-                    item = command.item
-                    passes = recorder.bind(item.materials, self._with_grabs(command.calls))
-                    waiting.append(DrawItem(item.object.mesh, passes, item.submesh))
+                waiting += [self._bound(command)] if command.calls else []
+            elif isinstance(command, SortCommand):
+                target, waiting = frame.draw(target, *waiting), []
+                batched = frame.draw_sorted(target, [*map(self._bound, command.draws)], command.order.places)
+                target = batched or self._draw(target, command.plan(command.order.sequence()), supersampling)
             elif command.again or command.names[0] not in self._grabbed:
                 target, waiting = frame.draw(target, *waiting), []
                 self._grab_count += 1

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import itertools
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable
 from typing import NamedTuple
-
-import numpy as np
 
 from diffshade.compiler.shaderlab import Shader, SubShader
 from diffshade.compiler.shaderlab.dialect import Dialect
 from diffshade.compiler.shaderlab.library import DIALECTS
 from diffshade.compiler.shaderlab.subshaders import LAST_OPAQUE_QUEUE
-from diffshade.pipeline.common import placement
-from diffshade.scene import Camera, Material, Object, Value
+from diffshade.scene import Material, Object, PerView
 
 
 class Replacement(NamedTuple):
@@ -33,7 +27,7 @@ class RenderItem(NamedTuple):
     materials: tuple[Material, ...]  # the object's own, after that of a replacement shader
     subshader: SubShader
     queue: int
-    shown: tuple[bool, ...] | None = None  # for each view, unless it is drawn in all
+    shown: PerView | None = None  # 1 or 0, unless it is drawn in all views
 
     @property
     def is_opaque(self) -> bool:
@@ -75,62 +69,3 @@ def items_of(objects: Iterable[Object], dialect: Dialect, replacement: Replaceme
             elif other := _replaced(material, own, replacement, dialect):
                 items.append(RenderItem(obj, submesh, (replacement.material, material), other, queue))
     return sorted(items, key=lambda item: item.rank)
-
-
-def far_to_near(
-    items: Sequence[RenderItem], cameras: Sequence[Camera], survey: placement.Survey, mirror: Value | None = None
-) -> Iterator[RenderItem]:
-    """Each rank sorted by distance. Where views disagree, an item comes more than once, `shown` in some of them."""
-    for _, same_queue in itertools.groupby(items, key=lambda item: item.rank):
-        queue = list(same_queue)
-        if all(item.object is queue[0].object for item in queue):
-            yield from queue
-            continue
-        orders = survey.guards.decide(partial(_orders, survey, [item.object for item in queue], cameras, mirror))
-        for index, shown in _merged(orders):
-            yield queue[index] if all(shown) else queue[index]._replace(shown=shown)
-
-
-def _middles(survey: placement.Survey, *objects: Object) -> np.ndarray:
-    middles = np.empty((survey.views, len(objects), 3))
-    for index, obj in enumerate(objects):
-        middles[:, index] = [box.middle for box in survey.boxes(obj)]
-    return middles
-
-
-def _mirrored(points: np.ndarray, mirror: Value, view: int) -> np.ndarray:
-    origin, normal = np.reshape(placement.numbers(mirror, view), (2, 3))
-    return points - np.outer((points - origin) @ normal, normal * (2 / (normal @ normal)))
-
-
-def _orders(
-    survey: placement.Survey, objects: Sequence[Object], cameras: Sequence[Camera], mirror: Value | None
-) -> list[list[int]]:
-    """For each view, the objects from far to near."""
-    middles = survey.guards.decide(_middles, survey, *objects)
-    if mirror is not None:
-        middles = np.stack([_mirrored(points, mirror, view) for view, points in enumerate(middles)])
-    distances = [_distances(points, cameras[view % len(cameras)], view) for view, points in enumerate(middles)]
-    return np.argsort(-np.array(distances), axis=1, kind="stable").tolist()
-
-
-def _distances(points: np.ndarray, camera: Camera, view: int) -> np.ndarray:
-    eye, forward = placement.line_of_sight(camera, view)
-    return (points - eye) @ forward if camera.lens == "orthographic" else np.linalg.norm(points - eye, axis=1)
-
-
-def _merged(orders: list[list[int]]) -> Iterator[tuple[int, tuple[bool, ...]]]:
-    """A short sequence that holds each view's order: always the entry that most remaining work is waiting for."""
-    waiting = {order: list(order[::-1]) for order in map(tuple, orders)}
-    of_view = [waiting[tuple(order)] for order in orders]
-    while True:
-        votes: Counter[int] = Counter()
-        for stack in filter(None, waiting.values()):
-            votes[stack[-1]] += len(stack)
-        if not votes:
-            return
-        chosen = votes.most_common(1)[0][0]
-        yield chosen, tuple(bool(stack) and stack[-1] == chosen for stack in of_view)
-        for stack in waiting.values():
-            if stack and stack[-1] == chosen:
-                stack.pop()

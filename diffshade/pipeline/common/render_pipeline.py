@@ -5,9 +5,9 @@ A pipeline lives in a folder of its own beside `builtin/`. It may use all of `co
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from diffshade.pipeline.common.bindings import Bindings, Blocks, Invocation
 from diffshade.pipeline.common.queues import RenderItem, Replacement
@@ -35,19 +35,20 @@ class CameraSetup:
     replacement: Replacement | None = None
     cascades: bool = True  # whether directional shadows may follow this camera
     effects: bool = False  # whether the scene's volume and full-screen passes apply, as they do for the main camera
+    may_split: bool = False  # whether the caller draws halves of the views apart, on `ViewsDisagree`
+
+
+Repainting: TypeAlias = Callable[[RenderItem, Invocation], Invocation]
 
 
 class CameraRenderer(Protocol):
     """The passes of one camera."""
 
-    def views_disagree(self) -> bool:
-        """Whether its views sort transparent objects so differently that draws pile up. It records nothing."""
-
     def picture(self, output: int = 0, hdr: bool | None = None) -> Target:
         """The render target that `SV_Target` number `output` goes to. The first is drawn first: GrabPasses copy it."""
 
-    def surfaces(self, supersampling: int) -> list[tuple[RenderItem, list[Invocation]]]:
-        """The passes of `picture` over objects, in order, less those that only add a light. It records no draw."""
+    def surfaces(self, target: Target, supersampling: int, change: Repainting) -> Target:
+        """Draws the passes of `picture` over objects again, each with a `change`, less those that only add a light."""
 
     def bindings(self) -> Bindings:
         """What an image effect of this camera can read."""

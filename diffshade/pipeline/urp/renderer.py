@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from diffshade.compiler import ir
@@ -14,7 +14,7 @@ from diffshade.compiler.shaderlab.urp.light_modes import LightMode, light_mode_o
 from diffshade.pipeline.common import programs
 from diffshade.pipeline.common.bindings import Bindings, Invocation, Prepass, PrepassOrder
 from diffshade.pipeline.common.environment import Environment
-from diffshade.pipeline.common.forward import Command, Commands, CopyCommand, DrawCommand, ForwardRenderer
+from diffshade.pipeline.common.forward import Command, Commands, CopyCommand, DrawCommand, ForwardRenderer, draws_among
 from diffshade.pipeline.common.full_screen import SOURCE_NAMES, blit_call, numbered_pass
 from diffshade.pipeline.common.lights import in_mask, sun_of
 from diffshade.pipeline.common.planner import PassPlanner
@@ -81,15 +81,13 @@ class UniversalRenderer(ForwardRenderer):
         def features(event: str, factor: int = supersampling) -> list[Command]:
             return list(self._features(event, factor, output))
 
-        transparent = self._far_to_near(
-            item for item in self._items if in_mask(item.object, settings.transparent_layers)
-        )
+        transparent = (item for item in self._items if in_mask(item.object, settings.transparent_layers))
         copy = CopyCommand(("_CameraOpaqueTexture",), downsampling=max(1, settings.opaque_downsampling))
         after_sky = [
             *features("after_skybox"),
             *[copy] * settings.opaque_texture,
             *features("before_transparents"),
-            *self._commands(transparent, supersampling, output),
+            *self._far_to_near(transparent, partial(self._commands, supersampling=supersampling, output=output)),
             *features("after_transparents"),
         ]
         opaque = self._opaque_commands(supersampling, output)
@@ -109,7 +107,7 @@ class UniversalRenderer(ForwardRenderer):
         """Where no pass blends with the picture or reads it, clamping after each gives the same."""
         if not self._settings.hdr:
             return False
-        draws = (own for own in (*commands.before_sky, *commands.after_sky) if isinstance(own, DrawCommand))
+        draws = draws_among([*commands.before_sky, *commands.after_sky])
         copies = {"_CameraOpaqueTexture", *SOURCE_NAMES}
         calls = (call for draw in draws for call in draw.calls)
         return any(_blends(call.state) or not copies.isdisjoint(call.program.textures) for call in calls)
@@ -123,8 +121,15 @@ class UniversalRenderer(ForwardRenderer):
 
     def _objects_again(self, feature: RenderObjects, supersampling: int, output: int) -> Iterator[Command]:
         items = [item for item in self._items if in_mask(item.object, feature.layers)]
-        chosen = (item for item in items if item.is_opaque) if feature.queue == "opaque" else self._far_to_near(items)
-        for item in chosen:
+        plan = partial(self._redrawn, feature, supersampling, output)
+        if feature.queue == "opaque":
+            return plan(item for item in items if item.is_opaque)
+        return self._far_to_near(items, plan)
+
+    def _redrawn(
+        self, feature: RenderObjects, supersampling: int, output: int, items: Iterable[RenderItem]
+    ) -> Iterator[Command]:
+        for item in items:
             passes = self._passes_of_modes(item, feature.light_modes) if feature.light_modes else self._passes(item)
             if passes and (material := feature.material):
                 shader = self._recorder.shader_of(material)
@@ -156,7 +161,7 @@ class UniversalRenderer(ForwardRenderer):
         if self._settings.depth_prepass:
             commands = self._prepass_commands(LightMode.DEPTH_ONLY)
         else:
-            commands = [own for own in self._opaque_commands(1, 0) if isinstance(own, DrawCommand)]
+            commands = list(draws_among(self._opaque_commands(1, 0)))
         commands = [DrawCommand(item, list(_depths_only(calls))) for item, calls in commands]
         target = self._draw(self._recorder.target(self._setup.size, CLEAR, False), commands)
         return self._recorder.frame.depth_texture(target)

@@ -29,7 +29,6 @@ from diffshade.runtime import Plan, Slot
 _PAIR, _IS_A = ir.placeholder("pair", ir.Type.INT), ir.placeholder("is a", ir.Type.BOOL)
 _MERGED = ("color", "depth", "stencil", "order")
 _PIXELS = ("own", "other", "crossed")
-_AFTER_ALL = 2**31 - 1  # as a triangle's index
 _TINY = 1e-20  # of a squared step in colour
 
 
@@ -69,7 +68,7 @@ def _at_row(row: ir.Node) -> dict[ir.Node, ir.Node]:
 
 
 class _BothPixels:
-    """A loop over one pass's fragments in the thread's pixel and in its neighbour, together in triangle order."""
+    """A loop over one pass's fragments in the thread's pixel and in its neighbour, together in their order."""
 
     def __init__(self, pair: Pair, fragments: Fragments) -> None:
         loop = self.loop = ir.Loop()
@@ -78,10 +77,10 @@ class _BothPixels:
         cursors = [loop.carry(first) for first in firsts]
         remain = [cursor < end for cursor, end in zip(cursors, ends, strict=True)]
         own, other = (
-            ir.select(remains, fragments.triangle_at(row, ir.select(remains, cursor, 0)), _AFTER_ALL)
+            fragments.triangle_at(row, ir.select(remains, cursor, 0))
             for remains, row, cursor in zip(remain, rows, cursors, strict=True)
         )
-        self.is_own = own <= other
+        self.is_own = remain[0] & ~(remain[1] & fragments.comes_before(other, own))
         loop.condition = ir.any_of(remain)
         cursors[0].next = cursors[0] + ir.cast(self.is_own, ir.Type.INT)
         cursors[1].next = cursors[1] + ir.cast(~self.is_own, ir.Type.INT)

@@ -81,7 +81,7 @@ def _placement(program: ir.ShaderProgram) -> tuple[Hashable, _Sources]:
     return roots, _Sources.of(roots, "_Mirrored")
 
 
-def placement_of(pass_: PassDraw) -> Hashable:
+def placement_of(pass_: PassDraw) -> tuple[object, ...]:
     """Equal for passes that put the same primitives in the same places, and so can share a rasterization."""
     roots, sources = _placement(pass_.program)
     return roots, sources.values_in(pass_), pass_.code

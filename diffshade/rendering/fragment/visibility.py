@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from diffshade.compiler import ir
@@ -11,7 +12,7 @@ from diffshade.rendering.draw_state import PipelineState
 from diffshade.rendering.fragment import merger
 from diffshade.rendering.fragment.fragments import SurfacePoint
 from diffshade.rendering.raster import Coverage, Winner
-from diffshade.rendering.raster.results import KEYS, LAYERS, STARTS, triangle_key
+from diffshade.rendering.raster.results import KEYS, LAYERS, STARTS, comes_before, triangle_key
 from diffshade.rendering.targets import Pixel
 
 
@@ -33,6 +34,7 @@ class Fragments:
 
     def __init__(self, rasterization: Rasterization) -> None:
         self.clip, self._buffers = rasterization.clip, rasterization.buffers
+        self.comes_before = partial(comes_before, is_sorted=rasterization.coverage.is_sorted)
         self.loop: ir.Loop | None = None
         self.cursor: ir.Node | None = None  # the place in the list of all fragments
         if rasterization.coverage.winner is Winner.ALL:
@@ -85,8 +87,9 @@ def rasterizations_of(pipeline: PipelineState, clips: list[ir.Buffer]) -> list[R
     covering: tuple[Rasterization, tuple[float, float]] | None = None
     for pass_, clip in zip(pipeline.passes, clips, strict=True):
         state = pass_.state
+        batched = pipeline.stacked is not None
         nearest = Rasterization(
-            clip, Coverage(Winner.NEAREST, state.cull, state.depth_clip, pipeline.stacked is not None)
+            clip, Coverage(Winner.NEAREST, state.cull, state.depth_clip, batched, pipeline.is_sorted)
         )
         plain = state.stencil == Stencil() and pass_.program.depth is None
         winner = merger.winner_of(pass_.program, state)

@@ -13,7 +13,7 @@ from diffshade.compiler import ir
 from diffshade.compiler.backends import Backend
 from diffshade.errors import DiffshadeError
 from diffshade.rendering.raster import kernels
-from diffshade.rendering.raster.results import STARTS
+from diffshade.rendering.raster.results import PLACES, STARTS, Coverage
 from diffshade.runtime import Plan, Slot
 from diffshade.runtime.schedule import Schedule
 
@@ -42,20 +42,25 @@ def _starts_kernel() -> ir.Kernel:
     return ir.Kernel("list_starts", [ir.store(STARTS, [ir.clamp(total, 0, fragments)]), flag])
 
 
-def record_sort(plan: Plan, views: int, pixels: int, lists: Mapping[str, Slot], deepest: int) -> Slot:
-    """Each pixel's list in rising order, from "starts" and "unsorted". That and "layers" are both overwritten."""
+def record_sort(
+    plan: Plan, views: int, pixels: int, lists: Mapping[str, Slot], deepest: int, sizes: Mapping[str, int]
+) -> Slot:
+    """Each pixel's list in the order of drawing, from "starts" and "unsorted". That and "layers" are both overwritten.
+
+    For a sorted batch, `lists` and `sizes` also have what `comes_before` reads.
+    """
+    is_sorted = PLACES.name in lists
     backend, (layers, spare) = plan.backend, (lists["unsorted"], lists["layers"])
     # A GPU needs neighbouring threads to read neighbouring entries.
     shares = backend.name == "fused" and backend.device.type == "cuda"
     team_bits = _TEAM_BITS * (shares and deepest > _SHALLOW and pixels << _TEAM_BITS < 2**30)
     # A merge sort: short stretches by counting, then one launch for each doubling of their length.
-    rounds = [(kernels.sort_layers(), _FEW_LAYERS)]
+    rounds = [(kernels.sort_layers(is_sorted), _FEW_LAYERS)]
     doublings = ((deepest - 1) // _FEW_LAYERS).bit_length()
-    rounds += [(kernels.merge_layers(), _FEW_LAYERS << doubling) for doubling in range(doublings)]
+    rounds += [(kernels.merge_layers(is_sorted), _FEW_LAYERS << doubling) for doubling in range(doublings)]
     for kernel, stretch in rounds:
-        sizes = {"pixels": pixels, "team_bits": team_bits, "stretch": stretch}
-        slots = {"starts": lists["starts"], "unsorted": layers}
-        plan.launch(kernel, views, pixels << team_bits, slots, sizes, outputs={"layers": spare})
+        own = {**sizes, "pixels": pixels, "team_bits": team_bits, "stretch": stretch}
+        plan.launch(kernel, views, pixels << team_bits, {**lists, "unsorted": layers}, own, outputs={"layers": spare})
         layers, spare = spare, layers
     return layers
 
@@ -74,13 +79,14 @@ class Lists:
     Rather than wait for a GPU, a run keeps the capacity of the last, and checks afterwards that it was enough.
     """
 
-    def __init__(self, backend: Backend, kernel: ir.Kernel, views: int, threads: int, sizes: dict[str, int]) -> None:
+    def __init__(self, backend: Backend, coverage: Coverage, views: int, threads: int, sizes: dict[str, int]) -> None:
+        kernel, sorting = kernels.cover(coverage, "list"), kernels.sort_layers(coverage.is_sorted)
         self._backend, self._kernel, self._views, self._threads, self._sizes = backend, kernel, views, threads, sizes
         self._pixels = views * sizes["height"] * sizes["width"]
         self._sized: _Sized | None = None
-        self.names = [buffer.name for buffer in kernel.inputs if buffer.name != "starts"]
+        self.names = sorted({buffer.name for buffer in (*kernel.inputs, *sorting.inputs)} - {"starts", "unsorted"})
         self._operands = {name: Slot(1) for name in ("sums", *self.names)}
-        self.kernels = [kernel, kernels.sort_layers(), _starts_kernel()]
+        self.kernels = [kernel, sorting, _starts_kernel()]
 
     def _measure(self, counts: Tensor, sums: Tensor) -> Capacity:
         counts = counts.view(-1)[: self._pixels]
@@ -103,7 +109,8 @@ class Lists:
         plan, views, limits = Plan(self._backend), self._views, {"fragments": fragments, "deepest": deepest}
         plan.launch(_starts_kernel(), 1, self._pixels + 1, self._operands, limits, outputs=lists)
         plan.launch(self._kernel, views, self._threads, self._operands | lists, self._sizes, outputs=lists)
-        results = [lists["starts"], record_sort(plan, views, self._pixels // views, lists, deepest), lists["overflow"]]
+        layers = record_sort(plan, views, self._pixels // views, self._operands | lists, deepest, self._sizes)
+        results = [lists["starts"], layers, lists["overflow"]]
         schedule = Schedule(plan.steps, results, self._backend, torch.float32)
         return _Sized(Capacity(fragments, deepest), schedule, results)
 

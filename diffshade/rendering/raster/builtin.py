@@ -27,7 +27,7 @@ def record(plan: Plan, coverage: Coverage, views: int, slots: Mapping[str, Slot]
     # Count each pixel's fragments; the prefix sums of that say where its list starts.
     counts = counts_slot(views * pixels, views)
     plan.launch(kernels.cover(coverage, "count"), views, threads, slots, sizes, outputs={"counts": counts})
-    lists = Lists(plan.backend, kernels.cover(coverage, "list"), views, threads, sizes)
+    lists = Lists(plan.backend, coverage, views, threads, sizes)
     operands = [counts, prefix_sums(plan, counts), *(slots[name] for name in lists.names)]
     answers = plan.call(lists, operands, [1, 1], differentiable=False)
     for slot in answers:

@@ -16,7 +16,7 @@ from typing import Literal
 from diffshade.compiler import ir
 from diffshade.compiler.cache import stored
 from diffshade.rendering.bisection import before_in_view, last_reached
-from diffshade.rendering.raster.results import KEYS, LAYERS, STARTS, Coverage, Winner, triangle_key
+from diffshade.rendering.raster.results import KEYS, LAYERS, STARTS, Coverage, Winner, comes_before, triangle_key
 from diffshade.rendering.raster.triangles import EDGES, HALF_HEIGHT, HALF_WIDTH, HEIGHT, WIDTH, Triangle, screen_point
 
 _RUN_BITS = 5  # a run is up to 32 pixels of one row, or whole rows of a triangle that is no wider than that
@@ -196,25 +196,25 @@ class _ListWalk:
 
 
 @functools.cache
-def sort_layers() -> ir.Kernel:
-    """Puts each triangle in its place within its stretch, by counting the smaller ones."""
+def sort_layers(is_sorted: bool) -> ir.Kernel:
+    """Puts each triangle in its place within its stretch, by counting the earlier ones."""
     walk, others = _ListWalk(), ir.Loop()
     first = walk.stretch(_STRETCH)
     other, place = others.carry(first), others.carry(first)
     others.condition, other.next = other < ir.minimum(first + _STRETCH, walk.end), other + 1
-    place.next = place + ir.cast(ir.load(UNSORTED, other) < walk.triangle, ir.Type.INT)
+    place.next = place + ir.cast(comes_before(ir.load(UNSORTED, other), walk.triangle, is_sorted), ir.Type.INT)
     return walk.moved("sort_layers", others.result(place))
 
 
 @functools.cache
-def merge_layers() -> ir.Kernel:
-    """Joins each two sorted stretches. A triangle finds the smaller ones of the other stretch by bisection."""
+def merge_layers(is_sorted: bool) -> ir.Kernel:
+    """Joins each two sorted stretches. A triangle finds the earlier ones of the other stretch by bisection."""
     walk, search = _ListWalk(), ir.Loop()
     own, both = walk.stretch(_STRETCH), walk.stretch(_STRETCH * 2)
     other = ir.minimum(ir.select(ir.equal(own, both), both + _STRETCH, both), walk.end)
     low, high = search.carry(other), search.carry(ir.minimum(other + _STRETCH, walk.end))
     middle = low + ((high - low) >> 1)
-    smaller = ir.load(UNSORTED, middle) < walk.triangle
+    earlier = comes_before(ir.load(UNSORTED, middle), walk.triangle, is_sorted)
     search.condition = low < high
-    low.next, high.next = ir.select(smaller, middle + 1, low), ir.select(smaller, high, middle)
+    low.next, high.next = ir.select(earlier, middle + 1, low), ir.select(earlier, high, middle)
     return walk.moved("merge_layers", both + (walk.place - own) + (search.result(low) - other))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from diffshade.compiler import ir
 from diffshade.compiler.render_state import Cull
+from diffshade.runtime.geometry import in_view
 
 
 class Winner(enum.Enum):
@@ -27,16 +28,18 @@ class Coverage(NamedTuple):
     cull: Cull
     depth_clip: bool = True
     batched: bool = False
+    is_sorted: bool = False  # each view draws the objects of the batch in an order of its own, by their `PLACES`
 
 
 CLIP = ir.Buffer("clip", 4)
 MIRRORED = ir.Buffer("mirrored")
 TRIANGLE_INSTANCES = ir.Buffer("triangle_instances", 1, ir.Type.INT)
+PLACES = ir.Buffer("places")
 
 # One winner: [N, H, W, 2] keys, whose least is the winner's.
 KEYS = ir.Buffer("keys", 2, ir.Type.INT)
 
-# All fragments: pixel p has triangles LAYERS[STARTS[p]:STARTS[p + 1]], in rising order.
+# All fragments: pixel p has triangles LAYERS[STARTS[p]:STARTS[p + 1]], in the order of `comes_before`.
 STARTS = ir.Buffer("starts", 1, ir.Type.INT)
 LAYERS = ir.Buffer("layers", 1, ir.Type.INT)
 
@@ -44,6 +47,14 @@ LAYERS = ir.Buffer("layers", 1, ir.Type.INT)
 def instance_row(instance_id: ir.Node | None) -> ir.Node:
     """In a buffer with a row for each view and each object of a batch. `instance_id` is None for a lone object."""
     return ir.BATCH if instance_id is None else ir.BATCH * ir.parameter("instance_count") + instance_id
+
+
+def comes_before(triangle: ir.Node, other: ir.Node, is_sorted: bool) -> ir.Node:
+    """Whether a triangle is drawn before another."""
+    if not is_sorted:
+        return triangle < other
+    own, others = (ir.load(PLACES, in_view(PLACES, ir.load(TRIANGLE_INSTANCES, index))) for index in (triangle, other))
+    return ir.select(ir.equal(own, others), triangle < other, own < others)
 
 
 def triangle_key(value: ir.Node) -> ir.Node:
