@@ -116,5 +116,8 @@ class Object(Record):
 
     def copy(self, **changes: Any) -> Self:
         """A copy that shares the mesh, the materials, the skeleton and every tensor, except for `changes`."""
-        own = {"instances": self.instances.copy()} if self.instances else {}
-        return super().copy(**{"materials": self.materials} | own | changes)
+        twin = super().copy()
+        vars(twin).update(materials=list(self.materials), instances=self.instances and self.instances.copy())
+        for name, value in changes.items():
+            setattr(twin, name, value)
+        return twin

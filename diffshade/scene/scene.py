@@ -123,11 +123,12 @@ class Scene(Record):
         """A copy of the whole structure that shares meshes, textures and tensors. Shared materials stay shared."""
         twins = {material: material.copy() for material in [*self.materials, self.skybox] if material is not None}
         skeletons = {skeleton: skeleton.copy() for skeleton in self.skeletons}
+        objects = [obj.copy() for obj in self.objects]
+        for obj in objects:
+            vars(obj).update(materials=[twins[own] for own in obj.materials], skeleton=skeletons.get(obj.skeleton))
+        dict.update(uniforms := Globals(), self.globals)
         parts = {
-            "objects": [
-                obj.copy(materials=[twins[m] for m in obj.materials], skeleton=skeletons.get(obj.skeleton))
-                for obj in self.objects
-            ],
+            "objects": objects,
             "lights": [light.copy() for light in self.lights],
             "probes": [probe.copy() for probe in self.probes],
             "ambient": self.ambient.copy(),
@@ -136,11 +137,13 @@ class Scene(Record):
             "volume": self.volume and self.volume.copy(),
             "skybox": self.skybox and twins[self.skybox],
             "camera": self.camera and self.camera.copy(),
-            "globals": self.globals,
+            "globals": uniforms,
             "before": copy_steps(self.before, twins),
             "post": copy_steps(self.post, twins),
         }
-        return super().copy(**parts | changes)
+        twin = super().copy(**changes)
+        vars(twin).update({name: part for name, part in parts.items() if name not in changes})  # checked already
+        return twin
 
     def load_clip(
         self,
