@@ -26,6 +26,9 @@ def test_noise_is_no_fault():
         (waves() * torch.tensor([0.7, 1, 1.3, 1])[:, None, None, None], "exposure with per_view=True"),
         (waves() ** (1 / 2.2), "colour space"),
         (waves(frequency=5.6, depth=0.2), "_Frequency"),
+        (waves(flip=True), "upside down"),
+        (waves() * 2 - 1, "from -1 to 1"),
+        (waves() + 0.03 * (-1) ** torch.arange(32)[:, None], "finest detail"),
     ],
 )
 def test_the_advice_names_the_cause(references, words):
@@ -105,3 +108,16 @@ def test_a_value_that_ends_at_a_clamp_is_known_from_one_side_only(rounded):
     result = ds.fit(scene, SCREEN, eight_bit(references) if rounded else references, {"_Color.rgb": (0, 4)}, **PLAIN)
     assert result.reasons == {"_Color.r": "saturated: a greater value gives the same picture"}
     assert result.errors["_Color"][1:3].max() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("slip", "words"),
+    [
+        (lambda pictures: pictures[[0, 1, 3, 2]], "camera 2 sees picture 3"),
+        (lambda pictures: pictures.flip(-1), "red and blue"),
+        (lambda pictures: pictures.mean(-1, keepdim=True), "grey"),
+    ],
+)
+def test_a_slip_in_the_references_is_named(slip, words):
+    references, start = slip(waves((1, 0.6, 0.2), depth=0.9, speed=5)), {"_Color": (1, 0.6, 0.2), "_Speed": 5}
+    assert words in fit_waves(references, {"_Depth": (0.89, 0.91)}, start, antialias=1, **LOCAL).advice[0]

@@ -17,6 +17,7 @@ from diffshade.scene.setting import Path, Setting
 
 _SURROUNDINGS = ("light.rotation", "light.position", "light.intensity", "light.color", "ambient")
 _MOST_COLUMNS = 48
+_MOST_TRIED, _WORTH_TRYING = 5, 0.03  # the second is a share of the loss, which one step must promise
 _STEPS, _TOLERANCE = 10, 0.01
 
 
@@ -39,9 +40,10 @@ def _candidates(setting: Setting, free: set[Path]) -> list[Scalars]:
 
 
 def gains_of_freeing(problem: Problem, setting: Setting, pictures: Pictures) -> dict[str, float]:
-    """By name, best first: the share of the loss that one Gauss-Newton step would remove if that value were free too.
+    """By name, best first: the share of the loss that goes if that value is free too.
 
-    `setting` is the fitted one, with the views of `pictures`.
+    One Gauss-Newton step picks a few, which a short descent each then tries. `setting` is the fitted one, with the
+    views of `pictures`.
     """
     free = {unknown.path for unknown in problem.unknowns.all}
     if not (candidates := _candidates(setting, free)):
@@ -61,7 +63,16 @@ def gains_of_freeing(problem: Problem, setting: Setting, pictures: Pictures) -> 
         return float(pulls[chosen] @ np.linalg.solve(matrix, pulls[chosen]) / loss[0])
 
     base = [index for index, scalars in enumerate(candidates) if scalars.path in free]
-    gains = {own.label: gain([*base, index]) - gain(base) for index, own in enumerate(candidates) if index not in base}
+    promised = {index: gain([*base, index]) - gain(base) for index in range(len(candidates)) if index not in base}
+    best = sorted(promised, key=promised.__getitem__, reverse=True)[:_MOST_TRIED]
+    if not (tried := [index for index in best if promised[index] > _WORTH_TRYING]):
+        return {}
+
+    def left_by(owners: list[int]) -> float:
+        return float(quick_descent(trial, start, _STEPS, _TOLERANCE, ~np.isin(owner, owners)).loss[0])
+
+    before = left_by(base)
+    gains = {candidates[index].label: (before - left_by([*base, index])) / float(loss[0]) for index in tried}
     return dict(sorted(gains.items(), key=lambda item: -item[1]))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from diffshade.fitting.diagnostics.advice import advise
+from diffshade.fitting.diagnostics.advice import Doubts, advise
 from diffshade.fitting.diagnostics.residuals import ResidualStatistics
 from diffshade.fitting.result import Verdict
 from diffshade.fitting.solvers.local import Fitter
@@ -15,6 +15,7 @@ from diffshade.fitting.solvers.poses import turn_between
 _INVISIBLE, _GLARING = 0.005, 0.05
 _MOST_NOISE = 0.25  # as a share of the references' variance: more is a pattern that does not line up
 _OVERFIT = 4.0  # held-out over training loss
+_RUGGED = 2  # minima that a search has left for clearly better ones, from which there may well be more
 _LONGER = 4  # times the steps that were taken: what a descent that was still gaining is advised
 
 
@@ -32,7 +33,7 @@ def assess(fitter: Fitter, was_stopped: bool, converged: bool, held_out_loss: fl
     residual = fitter.residual()
     verdict = _verdict(residual, white=max(math.sqrt(residual.variance), 1.0))
     may_probe = fitter.solver.steps is None and not was_stopped  # whoever limits the steps wants no further ones
-    doubts = [] if was_stopped else _doubts(fitter, converged)
+    doubts = Doubts(may_blame=False) if was_stopped else _doubts(fitter, converged)
     advice = [] if verdict == "good" else advise(problem, best.point, may_probe, doubts)
     if verdict != "good" and was_stopped:
         advice.insert(0, "The fit stopped before it had converged: allow it more steps.")
@@ -48,26 +49,24 @@ def assess(fitter: Fitter, was_stopped: bool, converged: bool, held_out_loss: fl
     return Assessment(verdict, tuple(advice))
 
 
-def _doubts(fitter: Fitter, converged: bool) -> list[str] | None:
-    """Why the free values may do better than they did. None if the solver has done all that it can."""
+def _doubts(fitter: Fitter, converged: bool) -> Doubts:
+    """The shader is blamed only if the solver has done all that it can."""
     unknowns, solver = fitter.problem.unknowns, fitter.solver
     longer = f"steps={_LONGER * max(round(fitter.run.steps, -2), 100)}"
     if unknowns.frees_a_network:
         prior = ", or with the solver's smoothness at 0" * bool(solver.smoothness and len(unknowns.dense) > 1)
-        return [
-            f"A network goes on gaining, ever more slowly, for as long as it is trained: fit it with {longer}{prior}. "
-            "If that brings little, give it more weights."
-        ]
+        advice = f"A network goes on gaining, ever more slowly, as it is trained: fit it with {longer}{prior}."
+        return Doubts((f"{advice} If that brings little, give it more weights.",), may_blame=False)
     if not converged or (unknowns.dense and solver.steps is not None):
-        return [f"The descent may have ended before the least error: fit with {longer}."]
+        return Doubts((f"The descent may have ended before the least error: fit with {longer}.",), may_blame=False)
     if solver.starts == 1 and unknowns.scalars and not unknowns.dense:
-        return ["The search is off, so this may be a local minimum: leave the solver's starts at their default."]
-    if fitter.is_rugged:
-        return [
-            "The loss has many minima, and the search may have missed the best: start nearer, narrow the bounds or "
-            "free less at once. If that does not help, try another shader."
-        ]
-    return None
+        return Doubts(
+            ("The search is off, so this may be a local minimum: leave the solver's starts at their default.",)
+        )
+    if fitter.minima_passed >= _RUGGED:
+        advice = "The loss has many minima, and the search may have missed the best"
+        return Doubts((f"{advice}: start nearer, narrow the bounds or free less at once.",))
+    return Doubts()
 
 
 def _verdict(residual: ResidualStatistics, white: float) -> Verdict:

@@ -55,11 +55,11 @@ class Inspection(NamedTuple):
     residual: ResidualStatistics
 
 
-def quick_descent(problem: Problem, start: Point, steps: int, tolerance: float) -> Descents:
+def quick_descent(problem: Problem, start: Point, steps: int, tolerance: float, frozen: Mask | None = None) -> Descents:
     """A trial that is no part of a fit's history."""
     descent, model = Descents.at(start.x[None]), partial(problem.quadratic, start, None)
     for _ in range(steps):
-        if not descent.advance(model, problem.unknowns.space, tolerance):
+        if not descent.advance(model, problem.unknowns.space, tolerance, frozen):
             break
     return descent
 
@@ -73,7 +73,7 @@ class Fitter:
     solver: Solver
     regularizer: Regularizer | None = None
     rivals: Sequence[Array] = ()  # values of `x` at other poses, which the pictures have not ruled out
-    is_rugged: bool = False  # whether most starts of the last search led to other minima than the best
+    minima_passed: int = 0  # how often a search has found a clearly better one
     _inspected: tuple[Scored, ResidualStatistics] | None = None
     _covariance: tuple[Scored, float, Covariance] | None = None
 

@@ -29,7 +29,6 @@ _REACHES = (1.0, 2.0, 1.0, 5.0, 1.0, 20.0)  # for each pair of rounds
 _GRACE = 4  # steps that a descent gets before its prospects count
 _ELSEWHERE = 0.1  # in units, and as a share of the loss: how far from the best a descent ends in another minimum
 _FEWEST_WITNESSES, _MOST_DOUBTS = 12, 0.08  # to call a minimum unique: ended descents, and the share that disagrees
-_RUGGED = 0.5  # the share that disagrees, from which a better minimum may well have been missed
 
 
 @stored
@@ -78,8 +77,8 @@ def search(fitter: Fitter, seen: Inspection) -> Inspection:
             before, seen = seen.loss, fitter.inspect()
             if seen.loss < CLEAR_GAIN * before:
                 barren, populations = 0, {level: population}
+                fitter.minima_passed += 1
                 seen = coordinate_search(fitter, fitter.soften(seen, SURELY_SOFT))
-        fitter.is_rugged = population.strayed > _RUGGED * population.ended
         patience = solver.rounds if seen.residual.is_gross else max(solver.rounds // 4, 2)
         if seen.residual.is_noise or (population.is_unanimous and barren) or barren >= patience:
             break
