@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from functools import partial
+from dataclasses import replace
 from typing import NamedTuple
-
-import torch
 
 from diffshade.compiler.backends import get_backend
 from diffshade.errors import DiffshadeError
 from diffshade.pipeline.choice import pipeline_of
 from diffshade.pipeline.common.buffers import record_buffers
 from diffshade.pipeline.common.environment import skybox_of
-from diffshade.pipeline.common.full_screen import exposed
+from diffshade.pipeline.common.full_screen import exposed, resolved
 from diffshade.pipeline.common.queues import Replacement
-from diffshade.pipeline.common.recorder import Recorder
+from diffshade.pipeline.common.recorder import CLEAR, Recorder
 from diffshade.pipeline.common.render_pipeline import CameraSetup, RenderPipeline
 from diffshade.pipeline.common.steps import StepRunner
 from diffshade.pipeline.common.unset import SceneFrame
@@ -106,9 +104,7 @@ def _outputs(pipeline: RenderPipeline, recorder: Recorder, request: Request, may
         picture = exposed(recorder, picture, adjustments["exposure"], options.hdr)
     outputs["color"] = recorder.frame.image(picture)
     if options.render_scale > 1:
-        outputs["color"] = recorder.frame.filter(partial(_block_means, options.render_scale), outputs["color"])
+        # The finished image is scaled, as a screenshot would be. An HDR target neither clamps nor encodes it again.
+        large = replace(recorder.target(options.size, CLEAR, hdr=True), attachments={"color": outputs["color"]})
+        outputs["color"] = recorder.frame.image(resolved(recorder, large, options.render_scale))
     return [outputs[name] for name in names]
-
-
-def _block_means(factor: int, images: torch.Tensor) -> torch.Tensor:
-    return torch.nn.functional.avg_pool2d(images.movedim(-1, 1), factor).movedim(1, -1).contiguous()

@@ -71,7 +71,8 @@ class Call:
     """Torch code from tensors to a tensor or a sequence of them. Autograd gives its derivatives.
 
     A function can offer better ways: `traced(tensors)` gives leaves for them and its results with
-    their graph, and `tangents(tensors, seeds by index)` gives the tangents of its results.
+    their graph, and `tangents(tensors, seeds by index)` gives the tangents of its results. One that
+    `only_joins` its tensors has gradients that later kernels may add to in place.
     After its tensors it can return checks, which `Schedule` calls once all steps are under way.
     """
 

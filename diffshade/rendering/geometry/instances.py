@@ -50,8 +50,14 @@ def _starts(counts: Sequence[int]) -> np.ndarray:
     return np.cumsum([0, *counts[:-1]])
 
 
-def _concatenated(*tensors: torch.Tensor) -> torch.Tensor:
-    return torch.cat([tensor.flatten(0, -2) for tensor in tensors])
+class _Concatenation:
+    only_joins = True
+
+    def __call__(self, *tensors: torch.Tensor) -> torch.Tensor:
+        return torch.cat([tensor.flatten(0, -2) for tensor in tensors])
+
+
+_concatenated = _Concatenation()
 
 
 def joined(plan: Plan, slots: Sequence[Slot]) -> Slot:

@@ -86,6 +86,8 @@ class _Backward:
         function = partial(_pull_back, step.function, [bool(slot.active) for slot in step.reads], seeded)
         reads = [*step.reads, *(self.gradients[step.writes[i]] for i in seeded)]
         self.steps.append(Call(function, reads, results, is_users=step.is_users))
+        if getattr(step.function, "only_joins", False) and self.owned.issuperset(reads[len(step.reads) :]):
+            self.owned.update(results)  # they are separate parts of a gradient that nothing else reads
         for slot, gradient in zip(sources, results, strict=True):
             self.contribute(slot, gradient)
 
