@@ -21,7 +21,7 @@ from diffshade.scene import Blit, Camera, Material, PerView, RenderTexture, Scen
 from diffshade.scene.structure import Flat
 
 _executables = Executables(splits=True)  # those of `render` and `blit`
-_recordings = Executables(pads=False)  # those of `record`, and so of fits
+_recordings = Executables(adapts=False)  # those of `record`, and so of fits
 
 
 def forget_plans() -> None:

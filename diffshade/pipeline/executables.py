@@ -18,6 +18,7 @@ from diffshade.scene.structure import Flat
 
 _MOST_EXECUTABLES = 32
 _SHARE_OF_MEMORY = 16  # the part that all but the latest may hold between them
+_RESTLESS_VARIANTS = 4  # of one structure, after which a loop is taken to draw its values at random
 _FEWEST_ROWS = 1 << 10  # that a mesh whose size varies gets room for
 _HEADROOM, _MOST_WASTE = 1.25, 3  # such a mesh gets this much more room than it needs, and uses it down to a third
 
@@ -73,11 +74,12 @@ def _capacity(size: int) -> int:
 class Executables:
     """The last used ones. They hold code and derived data, and none of a scene's tensors or records.
 
-    With `splits`, recording may raise `ViewsDisagree`. Without `pads`, each size of a mesh has a plan of its own.
+    With `splits`, recording may raise `ViewsDisagree`. One that `adapts` makes a plan more general once
+    calls keep needing new ones: its meshes get room to spare, and its kernels test the range of lights.
     """
 
-    def __init__(self, splits: bool = False, pads: bool = True) -> None:
-        self._splits, self._pads = splits, pads
+    def __init__(self, splits: bool = False, adapts: bool = True) -> None:
+        self._splits, self._adapts = splits, adapts
         self._variants: dict[Structure, list[Variant]] = {}  # the last used at the end of the dict, and first in a list
         self._lock = threading.Lock()
 
@@ -103,9 +105,10 @@ class Executables:
         # A mesh that has had another size is likely to have a third. Its counts of vertices and triangles are a pair.
         resized = {index // 2 for other in variants for index, size in enumerate(sizes) if other.sizes[index] != size}
         padded = {2 * mesh + which for mesh in resized for which in (0, 1)}
-        padded = padded if self._pads and not structure.mode.is_deterministic else set()
+        adapts = self._adapts and not structure.mode.is_deterministic
+        padded, is_restless = padded if adapts else set(), adapts and len(variants) >= _RESTLESS_VARIANTS
         sizes = [_capacity(size) if index in padded else size for index, size in enumerate(sizes)]
-        recorded = record_frame(structure.key, sizes, arguments, structure.mode, self._splits)
+        recorded = record_frame(structure.key, sizes, arguments, structure.mode, self._splits, is_restless)
         plan = recorded.frame.plan
         computed = plan.guards.computed()
         self._put_first(structure, variant := Variant(structure, recorded, sizes, padded))

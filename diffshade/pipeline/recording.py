@@ -45,11 +45,15 @@ def view_count(request: Request, per_view: Sequence[int]) -> int:
 
 
 def record_frame(
-    key: Sequence[Hashable], sizes: Sequence[int], arguments: Arguments, mode: Mode, may_split: bool = False
+    key: Sequence[Hashable], sizes: Sequence[int], arguments: Arguments, mode: Mode, may_split: bool, is_restless: bool
 ) -> Recorded:
-    """For meshes of `sizes`. `arguments` are seen only through guards. With `may_split`, it raises `ViewsDisagree`."""
+    """For meshes of `sizes`. `arguments` are seen only through guards. With `may_split`, it raises `ViewsDisagree`.
+
+    A call that `is_restless` has needed several plans already. It gets one with fewer guards, for the same picture.
+    """
     options = Rebuilder(key, (), lambda *_: None).part()
     plan = Plan(get_backend(options.backend, mode.device, options.dtype), options.dtype, arguments)
+    plan.guards.often_fail = is_restless
     rebuilder = Rebuilder.with_handles(key, sizes, plan.guards)
     request = Request(*[rebuilder.part() for _ in Request._fields])
     cameras, views = request.cameras, view_count(request, rebuilder.view_counts)

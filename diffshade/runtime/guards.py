@@ -71,6 +71,7 @@ class Guards:
         self._number_reads: dict[int, _Memo] = {}  # by their places among the numbers
         self._watched = np.zeros(0, dtype=np.int64)
         self._lock = threading.Lock()
+        self.often_fail = False  # in earlier plans of this structure, so a kernel should decide whatever it can
         self._tests: list[Callable[[], bool]] = []
 
     def numbers(self, source: Source) -> list[float]:

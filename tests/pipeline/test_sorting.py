@@ -4,7 +4,6 @@ import pytest
 import torch
 
 import diffshade as ds
-from diffshade.pipeline import executables
 from tests.support.staging import assert_near, flat, quad
 
 OVER = {"state": "Blend SrcAlpha OneMinusSrcAlpha ZWrite Off Cull Off", "tags": '"Queue" = "Transparent"'}
@@ -22,9 +21,7 @@ def blended(colors, places, eyes):
 
 
 @pytest.mark.parametrize(("count", "shaders", "most_plans"), [(5, 1, 1), (40, 1, 1), (3, 2, 2)])
-def test_new_cameras_need_no_new_plan(fused, monkeypatch, count, shaders, most_plans):
-    recorded, record_frame = [], executables.record_frame
-    monkeypatch.setattr(executables, "record_frame", lambda *given: recorded.append(1) or record_frame(*given))
+def test_new_cameras_need_no_new_plan(fused, recordings, count, shaders, most_plans):
     generator = torch.Generator().manual_seed(0)
     places, colors = torch.randn(count, 3, generator=generator), torch.rand(count, 4, generator=generator)
     colors.requires_grad_()
@@ -37,7 +34,7 @@ def test_new_cameras_need_no_new_plan(fused, monkeypatch, count, shaders, most_p
         found = ds.render(ds.Scene(layers), camera, 1, **fused)[:, 0, 0, :3].cpu()
         assert_near(found, expected := blended(colors, places, eyes))
         assert_near(*(torch.autograd.grad(pixels.square().sum(), colors)[0] for pixels in (found, expected)))
-    assert len(recorded) <= most_plans
+    assert len(recordings) <= most_plans
 
 
 def test_the_outlines_of_a_sorted_batch_move_as_those_of_one_that_is_in_order():

@@ -13,6 +13,7 @@ from torch.utils.checkpoint import checkpoint
 
 import diffshade as ds
 from diffshade.compiler.backends import get_backend
+from diffshade.pipeline.entry import forget_plans
 from tests.support.staging import CLEAR, FRONT, assert_near, flat, quad, showing
 
 SETTLED = 6  # calls, after which the runtime holds whatever has stayed the same
@@ -91,6 +92,20 @@ def test_a_mesh_that_changes_size_soon_stops_recording(fused, recordings):
         mean = ds.render(scene, FRONT, 8, **fused).mean()
         assert_near(mean, count / 16), assert_near(torch.autograd.grad(mean, depth)[0], count / 16)
     assert len(recordings) == 2
+
+
+def test_lights_that_come_in_and_out_of_range_soon_stop_recording(recordings):
+    matte, generator = ds.Material("Legacy Shaders/Diffuse"), torch.Generator().manual_seed(0)
+    tiles = [quad(matte, (x, y, 0), 0.6) for x in (-0.6, 0, 0.6) for y in (-0.5, 0.5)]
+
+    def draw(x, y):
+        return ds.render(ds.Scene(tiles, [ds.PointLight(position=(x, y, -0.2), range=0.6)]), FRONT, 8, backend="torch")
+
+    places = (2 * torch.rand(16, 2, generator=generator) - 1).tolist()
+    *_, last = [draw(*place) for place in places]
+    assert len(recordings) == 5
+    forget_plans()
+    assert_near(last, draw(*places[-1]))
 
 
 def test_a_minibatch_fit_does_not_record_in_each_step(fused, recordings):

@@ -93,6 +93,6 @@ class BuiltInPlanner(PassPlanner[BuiltInShadows]):
             program, bindings = shadows.adapted(program), {**bindings, **shadows.bindings()}
         if light and is_inverse_square(light):
             program = falloff.with_inverse_square(program, light.kind == "spot" or light.cookie is not None)
-        if light and not is_certain(light, item.object):
+        if light and not is_certain(recorder.guards, light, item.object):
             program = programs.within_range(program)
         return Invocation(program, recorder.state(shader_pass, item.materials), bindings)

@@ -40,11 +40,11 @@ def sun_of(guards: Guards, lights: Iterable[Light]) -> Light | None:
     return guards.decide(_brightest, *suns) if len(suns) > 1 else suns[0] if suns else None
 
 
-def is_certain(light: Light, obj: Object) -> bool:
-    """Whether it costs nothing to know if the light is in range, now and for the rest of a fit."""
+def is_certain(guards: Guards, light: Light, obj: Object) -> bool:
+    """Whether it costs nothing to know if the light is in range, now and for the rest of a fit or a loop."""
     if not isinstance(light, LocalLight):
         return True
-    return is_settled(light.position, light.range) and placement.is_still(obj)
+    return not guards.often_fail and is_settled(light.position, light.range) and placement.is_still(obj)
 
 
 def reaches(survey: Survey, light: Light, obj: Object) -> bool:
@@ -58,7 +58,9 @@ def reaches(survey: Survey, light: Light, obj: Object) -> bool:
 
 def may_light(survey: Survey, light: Light, obj: Object) -> bool:
     """Like `reaches`, but True where that is not certain."""
-    return in_mask(obj, light.culling_mask) and (not is_certain(light, obj) or reaches(survey, light, obj))
+    if not in_mask(obj, light.culling_mask):
+        return False
+    return not is_certain(survey.guards, light, obj) or reaches(survey, light, obj)
 
 
 def ranked(
