@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,6 +19,7 @@ from diffshade.rendering.batches import Batcher
 from diffshade.rendering.draw_state import PassDraw, TargetFormat
 from diffshade.rendering.draws import Draw
 from diffshade.rendering.edges.depth_edges import depths_beyond
+from diffshade.rendering.edges.shadow_crowds import outline_spacing
 from diffshade.rendering.edges.shadow_outlines import outline_motion
 from diffshade.rendering.edges.silhouettes import with_surface_edges
 from diffshade.rendering.fragment.sameness import topology_of
@@ -156,14 +158,19 @@ class Frame:
         faces = [target] if isinstance(target, Target) else target
         if not any(map(_moves, faces)):
             return depth
+        surfaces = [self._surfaces(face) for face in faces]
         moved = [
-            replace(face, attachments=outline_motion(self.plan, self._surfaces(face), face.occluders)) for face in faces
+            replace(face, attachments=own | outline_motion(self.plan, own, face.occluders))
+            for face, own in zip(faces, surfaces, strict=True)
         ]
-        motion, spread = (
-            self._attachment_texture(moved if faces is target else moved[0], name, Sampler(channels=2)).texels
-            for name in ("motion", "spread")
-        )
-        return depth._replace(sampler=depth.sampler._replace(moving=True), motion=motion, spread=spread)
+        spacings = [outline_spacing(self.plan, own) for own in surfaces]
+        cells = FACES * math.prod(spacings[0].shape[1:3])
+        outlines = {"spacing": record_faces(self.plan, spacings, cells) if faces is target else spacings[0]}
+        for name in ("motion", "spread", "depth_plane"):
+            texture = self._attachment_texture(moved if faces is target else moved[0], name, Sampler())
+            assert texture.texels is not None
+            outlines[name] = texture.texels
+        return depth._replace(sampler=depth.sampler._replace(moving=True), outlines=tuple(outlines.items()))
 
     def _attachment_texture(
         self, targets: Target | Sequence[Target], attachment: str, sampler: Sampler

@@ -58,11 +58,7 @@ def depths_beyond(plan: Plan, attachments: dict[str, Slot], occluders: Sequence[
 def _summed(value: ir.Node) -> ir.Node:
     """Over all iterations of the user's loops in which it varies."""
     innermost = UserLoops(ir.ordered([value])).around(value)
-    if innermost is None:
-        return value
-    total = innermost.carry(ir.ZERO)
-    total.next = total + value
-    return _summed(innermost.result(total))
+    return value if innermost is None else _summed(ir.sum_over(innermost, value))
 
 
 class _Rerun:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
-import math
 from typing import NamedTuple
 
 from diffshade.compiler import ir
 from diffshade.rendering.edges.shadow_contacts import contact_drift
+from diffshade.rendering.edges.shadow_crowds import is_crowded
+from diffshade.rendering.edges.shadow_taps import Taps, motion_of, moved_edges
 from diffshade.rendering.texture.sampling import TextureCode, light_of
 
 _SINGULAR = 1e-30  # a map from screen to texture with a smaller determinant has no inverse in float32
@@ -25,9 +25,6 @@ def _after_a_loop(nodes: ir.Vector) -> bool:
         pending += [arg for arg in node.args if arg not in seen]
         seen.update(node.args)
     return False
-
-
-Taps = list[tuple[ir.Node, ir.Node, ir.Node]]  # as `TextureCode.lit_taps` gives them
 
 
 class _Caster(NamedTuple):
@@ -48,28 +45,8 @@ def _against_outline(texture: TextureCode, place: ir.Vector, caster: _Caster) ->
     """`place`, with its derivative relative to an outline, which moves with whatever a shadowed tap shows."""
     if not texture.sampler.moving:
         return place
-    motion = ir.load_row(ir.Buffer(f"{texture.name}.motion", 2), caster.row)
+    motion = motion_of(texture, caster.row)
     return [p - ir.tangent_only(m) / side for p, m, side in zip(place, motion, texture.size(), strict=False)]
-
-
-def _widening(texture: TextureCode, taps: Taps) -> ir.Node:
-    """Zero, with the derivative of the light that thin casters take away as their two sides move apart.
-
-    A side lies between a shadowed tap and a lit one beside it. Those gaps share out the weight of their line of taps.
-    """
-    if not texture.sampler.moving:
-        return ir.ZERO
-    count, spread, total = math.isqrt(len(taps)), ir.Buffer(f"{texture.name}.spread", 2), ir.ZERO
-    rows = [taps[first : first + count] for first in range(0, len(taps), count)]
-    for axis, lines in enumerate((rows, zip(*rows, strict=True))):
-        for line in lines:
-            gaps = [a[1] + b[1] for a, b in itertools.pairwise(line)]
-            scale = ir.total(weight for _, weight, _ in line) / ir.maximum(ir.total(gaps), _SINGULAR)
-            for gap, ((row_a, _, lit_a), (row_b, _, lit_b)) in zip(gaps, itertools.pairwise(line), strict=True):
-                outwards = ir.load(spread, ir.select(lit_a < lit_b, row_a, row_b), axis)
-                total -= ir.select(ir.not_equal(lit_a, lit_b), outwards * ir.detach(gap * scale), 0.0)
-    in_penumbra = ir.any_of(ir.not_equal(lit, taps[0][2]) for _, _, lit in taps[1:])
-    return ir.tangent_only(ir.select(in_penumbra, total, 0.0))
 
 
 def _drift(
@@ -131,23 +108,26 @@ def _across_pixel(texture: TextureCode, read: ir.TextureRead, operands: ir.Vecto
 def read_with_edges(texture: TextureCode, read: ir.TextureRead, operands: ir.Vector, in_pixel: bool) -> list[ir.Node]:
     """As `TextureCode.read`, but a comparison's result is a pattern that slides over the screen.
 
-    The filter's own slope would be right only while a texel of the map is wider than a pixel,
-    and the colour linear in the result. It serves in vertex programs, and in and after the user's loops.
+    The filter's own slope is right only on average over many edges, unless a texel of the map is wider than a pixel.
+    It serves where edges are too crowded to slide, in vertex programs, and in and after the user's loops.
     """
     if read.mode != "compare" or texture.sampler.constant is not None:
         return texture.read(read, operands, in_pixel)
-    place, layer, _ = texture.locate(operands[:-1])
-    taps = texture.lit_taps(place, layer, operands[-1], read.offset)
-    widening = _widening(texture, taps)
-    if in_pixel and not read.slides:
-        return [ir.detach(light_of(taps)) + _across_pixel(texture, read, operands) + widening] * 4
-    caster = _Caster(taps[0][0], operands[-1]).unless_shadowed(taps, operands[-1])
-    if not in_pixel or _after_a_loop(operands):
-        place = _against_outline(texture, place, caster)
-        return [light_of(texture.lit_taps(place, layer, operands[-1], read.offset)) + widening] * 4
-    # From the drift in the map to one on the screen, through the inverse of d(uv)/d(xy).
+    (place, layer, _), depth = texture.locate(operands[:-1]), operands[-1]
+    taps = texture.lit_taps(place, layer, depth, read.offset)
+    light = light_of(taps)
+    if not in_pixel or (read.slides and _after_a_loop(operands)):
+        return [light + moved_edges(texture, taps, depth, ir.FALSE)] * 4
     (ux, vx), (uy, vy) = ([ir.detach(ir.screen_derivative(p, axis)) for p in place] for axis in (0, 1))
-    scale = -_over_determinant(ux, vx, uy, vy)
     texels = ir.maximum(ir.length([ux, vx]), ir.length([uy, vy])) * texture.size()[0]  # that a pixel spans
-    drift = [part * scale for part in _drift(texture, place, operands[-1], caster, texels)]
-    return [ir.sliding(light_of(taps), ir.dot(drift, [vy, -uy]), ir.dot(drift, [-vx, ux])) + widening] * 4
+    crowded = is_crowded(texture, place, layer, texels)
+    if read.slides:
+        caster = _Caster(taps[0][0], depth).unless_shadowed(taps, depth)
+        # From the drift in the map to one on the screen, through the inverse of d(uv)/d(xy).
+        scale = -_over_determinant(ux, vx, uy, vy)
+        drift = [part * scale for part in _drift(texture, place, depth, caster, texels)]
+        # In a crowd the pattern is blank, so that no edge is found in it.
+        sliding = ir.sliding(ir.select(crowded, 1.0, light), ir.dot(drift, [vy, -uy]), ir.dot(drift, [-vx, ux]))
+    else:
+        sliding = ir.detach(light) + _across_pixel(texture, read, operands)
+    return [ir.select(crowded, light, sliding) + moved_edges(texture, taps, depth, ~crowded)] * 4

@@ -23,12 +23,6 @@ _REACH = 4.0  # texels: a pixel beside a shadow's edge reads this far inside it,
 _NEAREST = 0.1  # texels: contours that are nearer count alike
 
 
-def _summed(loop: ir.Loop, term: ir.Node) -> ir.Node:
-    total = loop.carry(ir.ZERO)
-    total.next = total + term
-    return loop.result(total)
-
-
 @memoized
 @stored
 def _outline_kernel(is_first: bool) -> ir.Kernel:
@@ -50,17 +44,17 @@ def _outline_kernel(is_first: bool) -> ir.Kernel:
     is_seen = ir.equal(VisibleSurface.at(ir.THREAD - ir.LANE + lane).draw, surface.draw)
     is_found = contour.found & is_seen
     weight = ir.select(is_found, ir.power(1.0 / (distance + _NEAREST), 4.0), 0.0)
-    sums = [_summed(loop, ir.select(weight > 0.0, part * weight, 0.0)) for part in contour.motion]
+    sums = [ir.sum_over(loop, ir.select(weight > 0.0, part * weight, 0.0)) for part in contour.motion]
 
-    weights, own = ir.detach(_summed(loop, weight)), ir.load_row(attachment_buffer("motion"), ir.THREAD)
+    weights, own = ir.detach(ir.sum_over(loop, weight)), ir.load_row(attachment_buffer("motion"), ir.THREAD)
     motion = ir.select_each(weights > 0.0, [part / weights for part in sums], own)
     spread = [ir.ZERO] * 2 if is_first else ir.load_row(attachment_buffer("spread"), ir.THREAD)
     for axis, speed in enumerate(contour.motion):
         is_along = ir.equal(direction & 1, axis)
         is_side = is_along & is_found & contour.is_complete
-        width = _summed(loop, ir.select(is_side, distance, ir.select(is_along, 2 * _REACH, 0.0)))
+        width = ir.sum_over(loop, ir.select(is_side, distance, ir.select(is_along, 2 * _REACH, 0.0)))
         shared, outwards = (
-            _summed(loop, ir.select(is_side, speed * half, 0.0)) for half in (0.5, ir.as_float(sign) * 0.5)
+            ir.sum_over(loop, ir.select(is_side, speed * half, 0.0)) for half in (0.5, ir.as_float(sign) * 0.5)
         )
         is_thin = is_own & (width < _REACH)
         motion[axis] = ir.select(is_thin, shared, motion[axis])

@@ -26,7 +26,7 @@ class Sampler(NamedTuple):
     channels: int = 4  # of its buffer: 1 for depth, more for features
     soft: bool = False  # comparisons use a wider filter
     constant: tuple[float, ...] | None = None  # the one colour of a texture without texels
-    moving: bool = False  # has buffers of the motion and the spread of what each texel shows
+    moving: bool = False  # a shadow map with `outlines`
     has_edges: bool = False  # has a buffer of the depths beyond its moving edges
     joined: bool = False  # its buffer holds a texture for each object of a batch
     width: int = 4  # the channels that a read has; those of features are filled up to a multiple of four
@@ -37,8 +37,7 @@ class BoundTexture(NamedTuple):
     texels: Slot | None = None
     size: Size = (1, 1, 1)
     level_count: int | None = 1  # None is all of them
-    motion: Slot | None = None
-    spread: Slot | None = None
+    outlines: tuple[tuple[str, Slot], ...] = ()  # of a shadow map, by name: where its casters end, and how they move
     beyond: Slot | None = None
     tables: tuple[Slot, Slot] | None = None  # if it is joined: each object's place in it, and all levels
 
@@ -56,8 +55,7 @@ class BoundTexture(NamedTuple):
             return
         if self.sampler.mipmaps:
             slots[f"{name}.levels"] = plan.input(_level_table(levels))
-        if self.motion is not None and self.spread is not None:
-            slots[f"{name}.motion"], slots[f"{name}.spread"] = self.motion, self.spread
+        slots.update({f"{name}.{part}": slot for part, slot in self.outlines})
         if self.beyond is not None:
             slots[f"{name}.beyond"] = self.beyond
         parameters[f"{name}.width"], parameters[f"{name}.height"], parameters[f"{name}.depth"] = self.size
