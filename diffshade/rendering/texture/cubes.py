@@ -1,4 +1,4 @@
-"""The steps that make a cube map: six pictures into one buffer, and borders around the faces of its levels."""
+"""The faces of a cube map, and the steps that make one: six pictures into one buffer, and borders around them."""
 
 from __future__ import annotations
 
@@ -15,6 +15,36 @@ from diffshade.scene.cube_maps import FACE_AXES
 FACES = len(FACE_AXES)
 _SIDE = ir.parameter("side")
 _TEXEL_COUNT = ir.parameter("texel_count")  # of one view of the output
+
+
+class CubeFace:
+    """The face that a direction points at."""
+
+    def __init__(self, direction: ir.Vector) -> None:
+        fixed = [ir.detach(component) for component in direction]
+        x, y, z = map(abs, fixed)
+        # The longest component picks the axis, and its sign the face.
+        self._on_x, self._on_y = (x > y) & (x > z), y > z
+        self._negative = [component < 0.0 for component in fixed]
+        self.index = self._choose([ir.const(face) for face in range(6)])
+        # Project onto that face.
+        outward, *self._place = self._components(direction)
+        self._scale = 1.0 / outward
+        across, down = (0.5 * self._scale * part for part in self._place)
+        self.uv = [ir.saturate(0.5 + across), ir.saturate(0.5 - down)]
+
+    def _choose(self, by_face: Sequence[ir.Node]) -> ir.Node:
+        x, y, z = (ir.select(self._negative[axis], by_face[2 * axis + 1], by_face[2 * axis]) for axis in range(3))
+        return ir.select(self._on_x, x, ir.select(self._on_y, y, z))
+
+    def _components(self, vector: ir.Vector) -> list[ir.Node]:
+        return [self._choose([ir.dot(vector, axes[i]) for axes in FACE_AXES]) for i in range(3)]
+
+    def face_step(self, change: ir.Vector) -> list[ir.Node]:
+        """The change in face coordinates that a change of direction makes."""
+        outward, *parts = self._components(change)
+        pairs = zip(parts, self._place, strict=True)
+        return [(part - place * outward * self._scale) * (0.5 * self._scale) for part, place in pairs]
 
 
 class CubeLevel(NamedTuple):
@@ -47,7 +77,7 @@ def record_faces(
     return plan.launch(_faces_kernel(channels, convert), views, side * side, slots, sizes, (texel_count,))["texels"]
 
 
-def _axes_of(face: ir.Node) -> list[list[ir.Node]]:
+def axes_of(face: ir.Node) -> list[list[ir.Node]]:
     """Its outward direction, and those of its columns and rows."""
     return [
         [ir.pick(face, [ir.const(axes[which][axis]) for axes in FACE_AXES]) for axis in range(3)] for which in range(3)
@@ -57,10 +87,10 @@ def _axes_of(face: ir.Node) -> list[list[ir.Node]]:
 def _folded(face: ir.Node, column: ir.Node, row: ir.Node) -> ir.Node:
     """The texel at a place that may lie one beyond an edge of its face, and so on the next face."""
     # In half texels from the cube's centre, only a place beyond an edge has a coordinate above the side.
-    point = ir.transform(ir.transpose(_axes_of(face)), [_SIDE, column * 2 + 1 - _SIDE, row * 2 + 1 - _SIDE])
+    point = ir.transform(ir.transpose(axes_of(face)), [_SIDE, column * 2 + 1 - _SIDE, row * 2 + 1 - _SIDE])
     for axis, along in enumerate(point):
         face = ir.select(abs(along) > _SIDE, ir.cast(along < 0, ir.Type.INT) + 2 * axis, face)
-    column, row = (ir.clamp((at + _SIDE) >> 1, 0, _SIDE - 1) for at in ir.transform(_axes_of(face)[1:], point))
+    column, row = (ir.clamp((at + _SIDE) >> 1, 0, _SIDE - 1) for at in ir.transform(axes_of(face)[1:], point))
     return (face * _SIDE + row) * _SIDE + column
 
 

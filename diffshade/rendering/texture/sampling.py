@@ -12,9 +12,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from diffshade.compiler import ir
+from diffshade.rendering.texture.cubes import CubeFace
 from diffshade.rendering.texture.textures import Sampler
 from diffshade.runtime.geometry import step_of
-from diffshade.scene.cube_maps import FACE_AXES
 
 _INT = ir.Type.INT
 _FARTHEST = 2.0**30  # texels; infinite and NaN coordinates read a texel too
@@ -90,36 +90,6 @@ def light_of(taps: Sequence[tuple[ir.Node, ir.Node, ir.Node]]) -> ir.Node:
     return ir.total(weight * lit for _, weight, lit in taps)
 
 
-class _CubeFace:
-    """The face that a direction points at."""
-
-    def __init__(self, direction: ir.Vector) -> None:
-        fixed = [ir.detach(component) for component in direction]
-        x, y, z = map(abs, fixed)
-        # The longest component picks the axis, and its sign the face.
-        self._on_x, self._on_y = (x > y) & (x > z), y > z
-        self._negative = [component < 0.0 for component in fixed]
-        self.index = self._choose([ir.const(face) for face in range(6)])
-        # Project onto that face.
-        outward, *self._place = self._components(direction)
-        self._scale = 1.0 / outward
-        across, down = (0.5 * self._scale * part for part in self._place)
-        self.uv = [ir.saturate(0.5 + across), ir.saturate(0.5 - down)]
-
-    def _choose(self, by_face: Sequence[ir.Node]) -> ir.Node:
-        x, y, z = (ir.select(self._negative[axis], by_face[2 * axis + 1], by_face[2 * axis]) for axis in range(3))
-        return ir.select(self._on_x, x, ir.select(self._on_y, y, z))
-
-    def _components(self, vector: ir.Vector) -> list[ir.Node]:
-        return [self._choose([ir.dot(vector, axes[i]) for axes in FACE_AXES]) for i in range(3)]
-
-    def face_step(self, change: ir.Vector) -> list[ir.Node]:
-        """The change in face coordinates that a change of direction makes."""
-        outward, *parts = self._components(change)
-        pairs = zip(parts, self._place, strict=True)
-        return [(part - place * outward * self._scale) * (0.5 * self._scale) for part, place in pairs]
-
-
 class TextureCode:
     """Reads of the texture that is bound under `name`. `instance_id` is the object's place in a batch."""
 
@@ -174,17 +144,17 @@ class TextureCode:
             for (z, wz), (y, wy), (x, wx) in itertools.product(*axes[::-1])
         ]
 
-    def locate(self, coordinates: ir.Vector) -> tuple[ir.Vector, ir.Node, _CubeFace | None]:
+    def locate(self, coordinates: ir.Vector) -> tuple[ir.Vector, ir.Node, CubeFace | None]:
         """The coordinates that are filtered over, and the layer or face."""
         if self.sampler.shape == "cube":
-            face = _CubeFace(coordinates)
+            face = CubeFace(coordinates)
             return face.uv, face.index, face
         if self.sampler.shape == "array":
             layer = ir.cast(ir.floor(coordinates[2] + 0.5), _INT)
             return coordinates[:2], ir.clamp(layer, 0, self._base.size[2] - 1), None
         return coordinates, ir.const(0), None
 
-    def _footprint(self, derivatives: Sequence[ir.Vector], face: _CubeFace | None, axes: int) -> ir.Node:
+    def _footprint(self, derivatives: Sequence[ir.Vector], face: CubeFace | None, axes: int) -> ir.Node:
         """The level at which one pixel covers one texel, along the longer of ddx and ddy of the coordinates."""
         lengths = []
         for derivative in derivatives:
