@@ -23,6 +23,14 @@ def test_an_unnamed_grab_copies_for_each_object_and_a_named_one_once():
         assert_near(draw(objects)[0], NOISE * share)
 
 
+def test_a_refracted_grab_passes_its_gradient_to_what_lies_behind(setup):
+    read = program(f"tex2D(_GrabTexture, 1 - {SCREEN}) * 0.5", "", "sampler2D _GrabTexture;")
+    lens, texels = ds.Material(shader("GrabPass { }", read, tags=LATE)), NOISE.clone().requires_grad_()
+    images = draw([quad(textured(texels)), quad(lens, (0, 0, -1))], **setup)
+    assert_near(images[0], NOISE.flip(0, 1) * 0.5)
+    assert_near(torch.autograd.grad((images[0].cpu() * NOISE).sum(), texels)[0], NOISE.flip(0, 1) * 0.5)
+
+
 def test_the_depth_texture_holds_opaque_casters():
     read = f"LinearEyeDepth(SAMPLE_DEPTH_TEXTURE(_CameraDepthTexture, {SCREEN}))"
     probe = quad(showing(read, "", "sampler2D _CameraDepthTexture;", tags=LATE), scale=20)

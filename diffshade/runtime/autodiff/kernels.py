@@ -58,13 +58,19 @@ def _gradient(buffer: ir.Buffer) -> ir.Buffer:
 @memoized
 @stored
 def reverse_kernel(
-    kernel: ir.Kernel, active: Channels, seeded: Channels, loss: str | None, drop_nonfinite: bool
+    kernel: ir.Kernel,
+    active: Channels,
+    seeded: Channels,
+    loss: str | None,
+    drop_nonfinite: bool,
+    aliases: tuple[tuple[ir.Buffer, ir.Buffer], ...] = (),
 ) -> tuple[ir.Kernel, dict[str, frozenset[int]]]:
     """Adds to the gradients of the inputs, given those of the `seeded` outputs; and the channels it adds to.
 
-    The output named `loss` has the gradient 1, and is computed as well.
+    The output named `loss` has the gradient 1, and is computed as well. `aliases` pair an input with an earlier one
+    that is the same slot. They get one gradient buffer, so that the back end sees which additions can meet.
     """
-    channels = dict(seeded)
+    channels, same = dict(seeded), dict(aliases)
     seeds = []
     for write in kernel.writes:
         for channel, value in write.values.items():
@@ -76,7 +82,8 @@ def reverse_kernel(
     if kernel.is_sparse:
         is_seeded = ir.any_of(ir.not_equal(seed.value, 0.0) for _, seed in seeds)
         seeds = [(value, seed.only_if(is_seeded)) for value, seed in seeds]
-    effects = backpropagate(seeds, loads_of(kernel.loads, active), _gradient, drop_nonfinite)
+    sources = loads_of(kernel.loads, active)
+    effects = backpropagate(seeds, sources, lambda buffer: _gradient(same.get(buffer, buffer)), drop_nonfinite)
     effects += [write for write in kernel.writes if write.buffer.name == loss]
     reverse = replace(kernel, name=f"{kernel.name}_reverse", effects=effects)
     return reverse, channels_written(reverse)

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from diffshade.compiler import ir
 from diffshade.runtime.autodiff.kernels import active_channels, gradient_name, reverse_kernel
 from diffshade.runtime.passes.fusion import fuse_siblings, without_clearing
 from diffshade.runtime.steps import Call, Launch, Slot, Step, with_kernel
@@ -36,6 +37,14 @@ def _pull_back(
         if not pairs:
             return [torch.zeros_like(source) for source in sources]
         return torch.autograd.grad([p[0] for p in pairs], sources, [p[1] for p in pairs], materialize_grads=True)
+
+
+def _aliases(step: Launch) -> tuple[tuple[ir.Buffer, ir.Buffer], ...]:
+    """Inputs with gradients that are one slot, as a GrabPass's texture and the target that it was copied from are."""
+    first: dict[tuple[Slot, int], ir.Buffer] = {}
+    active = ((buffer, slot) for buffer in step.kernel.inputs if (slot := step.inputs[buffer.name]).active)
+    pairs = [(buffer, first.setdefault((slot, buffer.channels), buffer)) for buffer, slot in active]
+    return tuple([(buffer, earlier) for buffer, earlier in pairs if earlier != buffer])
 
 
 class _Backward:
@@ -71,7 +80,12 @@ class _Backward:
             return
         loss_name = next((name for name, slot in step.outputs.items() if slot is loss), None)
         kernel, channels = reverse_kernel(
-            step.kernel, active_channels(step.inputs), active_channels(seeds), loss_name, step.drop_nonfinite
+            step.kernel,
+            active_channels(step.inputs),
+            active_channels(seeds),
+            loss_name,
+            step.drop_nonfinite,
+            _aliases(step),
         )
         slots = step.inputs | step.outputs | {gradient_name(name): gradient for name, gradient in seeds.items()}
         for name, slot in step.inputs.items():
