@@ -107,13 +107,22 @@ def _other_values(unknowns: Unknowns, point: Point) -> dict[str, torch.Tensor]:
     return values
 
 
+def _joined(reasons: dict[str, str], label: str) -> str:
+    """One reason for all the components of a value, or each with the components that it holds for."""
+    parts: dict[str, str] = {}
+    for component, reason in reasons.items():
+        suffix = component.removeprefix(label)
+        parts[reason] = parts[reason] + suffix.lstrip(".") if reason in parts else suffix
+    return "; ".join(f"{suffix}: {reason}" if len(parts) > 1 else reason for reason, suffix in parts.items())
+
+
 def _undetermined(unknowns: Unknowns, found: Identifiability) -> Iterator[tuple[str, str]]:
     for scalars, span in unknowns.spans() if found.reasons else ():
         labels = [scalars.component_label(index) for index in scalars.free_indices]
         places = enumerate(labels * len(scalars.start), span.start)
         reasons = {label: found.reasons[place] for place, label in places if place in found.reasons}
         if len(reasons) == len(labels):
-            yield scalars.label, "; ".join(dict.fromkeys(reasons.values()))
+            yield scalars.label, _joined(reasons, scalars.label)
         else:
             yield from reasons.items()
     for index in found.idle_choices:

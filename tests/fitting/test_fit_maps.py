@@ -130,3 +130,14 @@ def test_a_free_light_is_drawn_back_to_its_tint_and_a_metalness_leaves_its_bound
     red, green, _ = anchors.light_slope(grey * torch.tensor([1.5, 1, 1]), grey).sum(dim=(0, 1))
     assert red > 0 > green and anchors.start().x.tolist() == [1, 0.5, 0.5]
     assert Anchors.of(select("light.texture", setting)) is None
+
+
+def test_soft_edges_are_told_by_the_outline_where_a_map_hides_them():
+    def card(texels):
+        material = ds.Material("Unlit/Texture", _MainTex=ds.Texture(texels, mipmaps=False))
+        return ds.Scene([ds.Object(ds.Mesh.quad(), material, rotation=(0, 0, 20), scale=0.7)], background=(0.1,) * 3)
+
+    texels = torch.rand(16, 16, 3, generator=torch.Generator().manual_seed(0))
+    references = ds.render(card(texels), SCREEN, 24, antialias=2, **PLAIN)[..., :3]
+    result = ds.fit(card(torch.full((16, 16, 3), 0.5)), SCREEN, references, "_MainTex", steps=40, **PLAIN)
+    assert result.rendering.get("antialias") == 2

@@ -121,3 +121,18 @@ def test_a_value_that_ends_at_a_clamp_is_known_from_one_side_only(rounded):
 def test_a_slip_in_the_references_is_named(slip, words):
     references, start = slip(waves((1, 0.6, 0.2), depth=0.9, speed=5)), {"_Color": (1, 0.6, 0.2), "_Speed": 5}
     assert words in fit_waves(references, {"_Depth": (0.89, 0.91)}, start, antialias=1, **LOCAL).advice[0]
+
+
+def test_a_keyword_without_a_toggle_is_named():
+    shader = ds.Shader.parse("""
+    Shader "Rings" { Properties { _Grey ("", Range(0, 1)) = 0.4 } SubShader { Pass { CGPROGRAM
+        #pragma vertex vert_img
+        #pragma fragment frag
+        #pragma shader_feature _RINGS_ON
+        #include "UnityCG.cginc"
+        float _Grey;
+        float4 frag(v2f_img i) : SV_Target { return _Grey; }
+    ENDCG } } }""")
+    scene = ds.Scene(post=[ds.Blit(ds.Material(shader))])
+    result = ds.fit(scene, None, waves(depth=0.9)[:1], **LOCAL, **PLAIN)
+    assert "free a keyword (_RINGS_ON)" in result.advice[-1]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Container, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,11 +11,11 @@ from torch.nn import functional
 
 from diffshade.fitting.diagnostics.comparison import EXPLAINS, VISIBLE, Comparison, compare
 from diffshade.fitting.diagnostics.mix_ups import SWAPPED, mix_ups
-from diffshade.fitting.diagnostics.probes import gain_of_color_space, gains_of_freeing
+from diffshade.fitting.diagnostics.probes import gain_of_color_space, gains_of_freeing, promised_gain
 from diffshade.fitting.diagnostics.silhouettes import dilated, reference_silhouettes
 from diffshade.fitting.objective.problem import Problem
 from diffshade.fitting.parameters.unknowns import Point, Unknowns
-from diffshade.scene.setting import Setting
+from diffshade.scene import Material
 
 _MOST_NAMES = 6
 _WRONG_OUTLINE = 0.15  # in pixels: the mean width of the strip that only one of the silhouettes covers
@@ -44,7 +44,7 @@ def advise(problem: Problem, point: Point, may_probe: bool, doubts: Doubts) -> l
         return [*unset[:_MOST_NAMES], *plain]
     advice = [*_outline(comparison, unknowns), *_background(comparison)] or [*_tone(comparison)]
     advice = advice or [*_look(problem, comparison, may_probe, doubts)]
-    return [*unset[:_MOST_NAMES], *advice, *_bounds(unknowns, point, comparison.setting)]
+    return [*unset[:_MOST_NAMES], *advice, *_bounds(problem, point)]
 
 
 def _compression(comparison: Comparison) -> Iterator[str]:
@@ -61,8 +61,8 @@ def _alignment(comparison: Comparison) -> float:
     both = torch.stack([comparison.rendered, comparison.pictures.colors[..., :3]]).mean(dim=-1)
     broad = functional.avg_pool2d(both, 2 * _DETAIL_RADIUS + 1, 1, _DETAIL_RADIUS, count_include_pad=False)
     ours, theirs = (both - broad)[:, inside]
-    energy = float(ours.square().mean())
-    return float((ours * theirs).mean()) / energy if energy > VISIBLE**2 else 1.0
+    is_patterned = ours.abs().median() > VISIBLE / 2  # a few edges, as of a highlight, are no pattern
+    return float((ours * theirs).mean() / ours.square().mean()) if is_patterned else 1.0
 
 
 def _outline(comparison: Comparison, unknowns: Unknowns) -> Iterator[str]:
@@ -147,12 +147,18 @@ def _tone(comparison: Comparison) -> Iterator[str]:
         yield "The references have another tint: free the material's colour, or light.color."
 
 
-def _bounds(unknowns: Unknowns, point: Point, setting: Setting) -> Iterator[str]:
-    """Only upper bounds: many values rightly rest at 0."""
-    pressed = (point.x >= unknowns.space.high) & (point.x != unknowns.space.start)
-    if labels := list(dict.fromkeys(map(unknowns.label_of, np.flatnonzero(pressed).tolist()))):
-        may_be_dark = setting.scene.lights and unknowns.space.plain[pressed].any()
+def _bounds(problem: Problem, point: Point) -> Iterator[str]:
+    """Only upper bounds, since many values rightly rest at 0; and only if going past them would pay."""
+    unknowns, space = problem.unknowns, problem.unknowns.space
+    pressed = (point.x >= space.high) & (point.x != space.start)
+    if not pressed.any():
+        return
+    inside = (point.x > space.low) & (point.x < space.high)
+    model = problem.normal_equations(point, None, point.x[None])
+    if promised_gain(model, inside | pressed) - promised_gain(model, inside) > _WORTH_FREEING:
+        may_be_dark = problem.setting.scene.lights and space.plain[pressed].any()
         remedy = ", or free light.intensity if the render is too dark" if may_be_dark else ""
+        labels = list(map(unknowns.label_of, np.flatnonzero(pressed).tolist()))
         yield f"{_listed(labels)} reached the upper bound: widen it{remedy}."
 
 
@@ -191,8 +197,20 @@ def _look(problem: Problem, comparison: Comparison, may_probe: bool, doubts: Dou
     else:
         unset = [name for name, is_set in maps.items() if not is_set]
         remedy = f"set or free a map ({_listed(unset[:3], 'or')}), or " if unset else ""
+        if keywords := [word for material in setting.scene.materials for word in _loose_keywords(material, free)]:
+            remedy += f"free a keyword ({_listed(keywords[:4], 'or')}), or "
         cause = "Otherwise, with" if has_doubts else "With"
         yield f"{cause} these parameters the shader cannot make the references' look: {remedy}try another shader."
+
+
+def _loose_keywords(material: Material, free: Container[Any]) -> list[str]:
+    """Those that no toggle stands for, as a custom inspector sets them. They are not free by default."""
+    if material.shader.is_stock:
+        return []
+    toggled = {word for declared in material.shader.properties.values() for word in declared.keywords}
+    pragmas = (pragma for own in material.shader.subshader().passes if own.code for pragma in own.code.pragmas)
+    words = (word for pragma in pragmas if pragma.name.startswith("shader_feature") for word in pragma.arguments)
+    return [word for word in words if word.strip("_") and word not in toggled and word not in free]
 
 
 def _lacks_light(comparison: Comparison) -> bool:

@@ -44,8 +44,7 @@ def compare(problem: Problem, point: Point) -> Comparison:
     thumbnails: dict[int, torch.Tensor] = {}
     coarse = total = 0.0
     for part in problem.parts(point):
-        images = part.objective.images(part.inputs(point.x[None]))[0, ..., : part.pictures.colors.shape[-1]]
-        error = difference(images, part.pictures, problem.pixel_loss.saturates).nan_to_num()[..., :3]
+        error = difference(part.render(point.x), part.pictures, problem.pixel_loss.saturates).nan_to_num()[..., :3]
         errors.update(zip(part.views, shrink(error, size).cpu(), strict=True))
         tiny = (min(full[0], _THUMBNAIL_SIDE), min(full[1], _THUMBNAIL_SIDE))
         wanted = shrink(part.pictures.colors[..., :3], tiny)

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from diffshade.fitting.diagnostics.covariance import ILL_DETERMINED
+from diffshade.fitting.diagnostics.covariance import ILL_DETERMINED, Covariance
 from diffshade.fitting.diagnostics.gauge import absorbed_scalars
+from diffshade.fitting.diagnostics.residuals import ResidualStatistics
 from diffshade.fitting.objective.endless import sparing_endless
 from diffshade.fitting.parameters.space import Array
 from diffshade.fitting.solvers.levenberg import EXACT, NEARLY_EXACT, Quadratic
@@ -48,12 +49,19 @@ def return_to_start(fitter: Fitter) -> None:
     allowed = seen.loss + abs(seen.loss) * rise + NEARLY_EXACT
     x = run.stage("settling", lambda _: _nearest_equivalent(fitter, allowed))
 
+    if (
+        not seen.residual.is_gross
+    ):  # an undetermined value may have chased what cannot be matched, such as JPEG's blocks
+        allowed += abs(seen.loss) * min(_mimicked(seen.residual), _MOST_RISE - rise)
+
     def loose(state: dict[str, Any]) -> list[list[int]]:
         found = fitter.covariance(seen.residual.active)
         # What was off and is hardly on goes off again, since any emission at all changes a material's keywords.
         noise = np.maximum(_STANDARD_ERRORS * np.where(np.isinf(found.errors), 0.0, found.errors), _HARDLY * space.unit)
         is_off = (space.start == 0) & (space.low == 0) & (x < noise)
-        singles = np.flatnonzero(found.zero_column | found.ill_determined | is_off).tolist()
+        is_drowned = np.isfinite(found.errors) & (_widened(found, seen.residual) > ILL_DETERMINED * space.scale(x))
+        is_drowned &= not seen.residual.is_gross
+        singles = np.flatnonzero(found.zero_column | found.ill_determined | is_drowned | is_off).tolist()
         return [[index for index in group if x[index] != space.start[index]] for group in (found.redundant, singles)]
 
     def adopt(trial: Refinement, state: dict[str, Any]) -> None:
@@ -106,14 +114,22 @@ def _nearest_equivalent(fitter: Fitter, allowed: float) -> Array:
     return x
 
 
+def _mimicked(residual: ResidualStatistics) -> float:
+    """The share of the loss by which a model's error may have moved the values."""
+    return _MIMICKED_SHARE * residual.structured / residual.mean_square if residual.structured else 0.0
+
+
+def _widened(found: Covariance, residual: ResidualStatistics) -> Array:
+    """The standard errors, with the model's error counted."""
+    return found.errors * math.sqrt(1 + _mimicked(residual) * found.freedom)
+
+
 def identifiability(fitter: Fitter) -> Identifiability:
     """The standard errors at the best point, and the reasons where there are none."""
     problem, point, residual = fitter.problem, fitter.run.best.point, fitter.residual()
     unknowns, space = problem.unknowns, problem.unknowns.space
-    # The share of the loss that is not noise.
-    mismatch = residual.structured / residual.mean_square if residual.structured else 0.0
     found = fitter.covariance(residual.active)
-    errors = found.errors * math.sqrt(1 + _MIMICKED_SHARE * mismatch * found.freedom)
+    errors = _widened(found, residual)
     reasons = dict.fromkeys(np.flatnonzero(found.ill_determined).tolist(), "its effect is lost in the residual")
     for index in np.flatnonzero(np.isfinite(errors) & (errors > ILL_DETERMINED * space.scale(point.x))).tolist():
         errors[index], reasons[index] = math.inf, "its effect is smaller than what the shader cannot match"
@@ -129,7 +145,10 @@ def identifiability(fitter: Fitter) -> Identifiability:
         width = _plateau_width(fitter, index) if is_used else math.inf
         errors[index] = width / math.sqrt(12)  # of a uniform distribution
         if math.isinf(width):
-            reasons[index] = "no effect at this value: saturated or out of sight" if is_used else "unused"
+            causes = (
+                "saturated or out of sight" if any(problem.setting.times) else "saturated, hidden, or idle at time 0"
+            )
+            reasons[index] = f"no effect at this value: {causes}" if is_used else "unused"
     for index, side in _saturating(fitter, errors, found.stiffness):
         errors[index], reasons[index] = math.inf, f"saturated: a {side} value gives the same picture"
     for rival in fitter.rivals:

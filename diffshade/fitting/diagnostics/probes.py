@@ -11,7 +11,9 @@ from diffshade.errors import DiffshadeError
 from diffshade.fitting.objective.pictures import Pictures
 from diffshade.fitting.objective.problem import Problem
 from diffshade.fitting.parameters.selection import select
+from diffshade.fitting.parameters.space import Mask
 from diffshade.fitting.parameters.unknowns import Scalars, Unknowns
+from diffshade.fitting.solvers.levenberg import Quadratic
 from diffshade.fitting.solvers.local import quick_descent
 from diffshade.scene.setting import Path, Setting
 
@@ -39,6 +41,17 @@ def _candidates(setting: Setting, free: set[Path]) -> list[Scalars]:
     return found[: np.searchsorted(columns, _MOST_COLUMNS, side="right")]
 
 
+def promised_gain(model: Quadratic, chosen: Mask) -> float:
+    """The share of the loss at one point that a Gauss-Newton step of the `chosen` scalars would remove."""
+    assert model.curvature is not None
+    slope, curvature = model.slope[0, chosen], model.curvature[0][np.ix_(chosen, chosen)]
+    if not (model.loss[0] > 0 and np.isfinite(curvature).all() and np.isfinite(slope).all()):
+        return 0.0
+    norms = np.sqrt(np.diag(curvature)) + 1e-12
+    correlations, pulls = curvature / np.outer(norms, norms) + 1e-3 * np.eye(len(norms)), slope / norms
+    return float(pulls @ np.linalg.solve(correlations, pulls) / model.loss[0])
+
+
 def gains_of_freeing(problem: Problem, setting: Setting, pictures: Pictures) -> dict[str, float]:
     """By name, best first: the share of the loss that goes if that value is free too.
 
@@ -50,17 +63,10 @@ def gains_of_freeing(problem: Problem, setting: Setting, pictures: Pictures) -> 
         return {}
     trial = _variant(problem, setting, pictures, candidates)
     start = trial.unknowns.start()
-    loss, slope, curvature = trial.normal_equations(start, None, start.x[None])
-    assert curvature is not None
-    if not (loss[0] > 0 and np.isfinite(curvature).all() and np.isfinite(slope).all()):
-        return {}
-    owner, norms = trial.unknowns.space.owner, np.sqrt(np.diag(curvature[0])) + 1e-12
-    correlations, pulls = curvature[0] / np.outer(norms, norms), slope[0] / norms
+    model, owner = trial.normal_equations(start, None, start.x[None]), trial.unknowns.space.owner
 
     def gain(owners: list[int]) -> float:
-        chosen = np.isin(owner, owners)
-        matrix = correlations[np.ix_(chosen, chosen)] + 1e-3 * np.eye(chosen.sum())
-        return float(pulls[chosen] @ np.linalg.solve(matrix, pulls[chosen]) / loss[0])
+        return promised_gain(model, np.isin(owner, owners))
 
     base = [index for index, scalars in enumerate(candidates) if scalars.path in free]
     promised = {index: gain([*base, index]) - gain(base) for index in range(len(candidates)) if index not in base}
@@ -72,7 +78,7 @@ def gains_of_freeing(problem: Problem, setting: Setting, pictures: Pictures) -> 
         return float(quick_descent(trial, start, _STEPS, _TOLERANCE, ~np.isin(owner, owners)).loss[0])
 
     before = left_by(base)
-    gains = {candidates[index].label: (before - left_by([*base, index])) / float(loss[0]) for index in tried}
+    gains = {candidates[index].label: (before - left_by([*base, index])) / float(model.loss[0]) for index in tried}
     return dict(sorted(gains.items(), key=lambda item: -item[1]))
 
 

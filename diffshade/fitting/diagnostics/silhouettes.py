@@ -38,6 +38,14 @@ def facing(scene: Scene, camera: Camera, size: tuple[int, int], time: float, dev
     return 1 - functional.max_pool2d(turned, 2)[0]
 
 
+def fringes(setting: Setting, size: tuple[int, int], device: torch.device) -> torch.Tensor:
+    """[N, H, W] on the CPU: the pixels just outside the objects."""
+    views = (setting.select([view]) for view in range(len(setting.times)))
+    masks = [_buffers(view.scene, view.cameras, size, view.shifted_times()[0], device, "mask")[0] for view in views]
+    covered = torch.cat(masks)[..., 0] > 0
+    return dilated(covered) & ~covered
+
+
 def _buffers(
     scene: Scene,
     cameras: Camera | Sequence[Camera],

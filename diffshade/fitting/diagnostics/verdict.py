@@ -31,7 +31,7 @@ def assess(fitter: Fitter, was_stopped: bool, converged: bool, held_out_loss: fl
     """The verdict on the best point. Only a fit that leaves more than noise is looked at again."""
     problem, best = fitter.problem, fitter.run.best
     residual = fitter.residual()
-    verdict = _verdict(residual, white=max(math.sqrt(residual.variance), 1.0))
+    verdict = _verdict(residual)
     may_probe = fitter.solver.steps is None and not was_stopped  # whoever limits the steps wants no further ones
     doubts = Doubts(may_blame=False) if was_stopped else _doubts(fitter, converged)
     advice = [] if verdict == "good" else advise(problem, best.point, may_probe, doubts)
@@ -59,19 +59,25 @@ def _doubts(fitter: Fitter, converged: bool) -> Doubts:
         return Doubts((f"{advice} If that brings little, give it more weights.",), may_blame=False)
     if not converged or (unknowns.dense and solver.steps is not None):
         return Doubts((f"The descent may have ended before the least error: fit with {longer}.",), may_blame=False)
+    if fitter.trusting and _verdict(fitter.trusting) == "good":
+        advice = "The maps were fitted again with less weight on outliers and grazing angles, and err more there"
+        return Doubts((f"{advice}. For the closest match, give steps={fitter.run.steps}.",), may_blame=False)
     if solver.starts == 1 and unknowns.scalars and not unknowns.dense:
         return Doubts(
             ("The search is off, so this may be a local minimum: leave the solver's starts at their default.",)
         )
+    if (solver.method == "adam" or solver.optimizer is not None) and not unknowns.dense:
+        return Doubts(("Gradient descent may have ended in a local minimum: try the default solver, which searches.",))
     if fitter.minima_passed >= _RUGGED:
         advice = "The loss has many minima, and the search may have missed the best"
         return Doubts((f"{advice}: start nearer, narrow the bounds or free less at once.",))
     return Doubts()
 
 
-def _verdict(residual: ResidualStatistics, white: float) -> Verdict:
+def _verdict(residual: ResidualStatistics) -> Verdict:
     if residual.is_noise:
         return "good"
+    white = max(math.sqrt(residual.variance), 1.0)
     structured, is_incoherent = (
         math.sqrt(residual.structured) / white,
         residual.mean_square > _MOST_NOISE * residual.variance,

@@ -89,6 +89,10 @@ class Part:
     def inputs(self, x: Array) -> np.ndarray:
         return x[:, self.columns].astype(np.float32)
 
+    def render(self, x: Array) -> torch.Tensor:
+        """[N, H, W, C] at one `x` [P], with the channels of the references."""
+        return self.objective.images(self.inputs(x[None]))[0, ..., : self.pictures.colors.shape[-1]]
+
 
 def _shrink_shadow_maps(scene: Scene, side: int) -> None:
     """For pictures of that `side`. Each texel of a moving caster's map has a derivative for each scalar, so a map of
@@ -360,8 +364,7 @@ class Problem:
     def images(self, point: Point, level: Level | None = None) -> Iterator[tuple[torch.Tensor, Pictures]]:
         """The point's render [N, H, W, C] with its references, a part at a time."""
         for part in self.parts(point, level):
-            images = part.objective.images(part.inputs(point.x[None]))
-            yield images[0, ..., : part.pictures.colors.shape[-1]], part.pictures
+            yield part.render(point.x), part.pictures
 
     def _image_losses(self, part: Part, images: torch.Tensor) -> torch.Tensor:
         assert self.image_loss

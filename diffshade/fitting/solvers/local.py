@@ -13,7 +13,8 @@ import torch
 
 from diffshade.fitting.checkpoint import stored
 from diffshade.fitting.diagnostics.covariance import Covariance, covariance
-from diffshade.fitting.diagnostics.residuals import ResidualStatistics, residual_statistics
+from diffshade.fitting.diagnostics.residuals import ResidualStatistics, difference, residual_statistics
+from diffshade.fitting.diagnostics.silhouettes import fringes
 from diffshade.fitting.objective.problem import Level, Problem
 from diffshade.fitting.options import Solver
 from diffshade.fitting.parameters.space import Array, Mask
@@ -26,6 +27,7 @@ LONGEST_REFINEMENT = 100
 SURELY_SOFT = 0.35  # a share of the loss; blur alone brings a wrong picture some way closer
 LIKELY_SOFT = 0.8  # likewise, once the rest of the fit is done
 _UNBENDING_STEPS, _UNBENDING_TOLERANCE = 5, 0.2  # of a trial descent with anti-aliasing
+_VISIBLE_FRINGE = 0.01  # a difference of colour
 _PROMISING = 0.7  # the share of the loss that 2 x 2 samples must get down to for more to be tried
 _CLEARLY_BETTER = 0.8  # the share of the loss that `render_scale` must get below, or `antialias` in its place
 _MOST_SAMPLES = {"cpu": 1 << 23, "cuda": 1 << 28}  # of anti-aliasing that was not asked for, with up to four scalars
@@ -74,6 +76,7 @@ class Fitter:
     regularizer: Regularizer | None = None
     rivals: Sequence[Array] = ()  # values of `x` at other poses, which the pictures have not ruled out
     minima_passed: int = 0  # how often a search has found a clearly better one
+    trusting: ResidualStatistics | None = None  # what the first fit of maps left, if a second has replaced it
     _inspected: tuple[Scored, ResidualStatistics] | None = None
     _covariance: tuple[Scored, float, Covariance] | None = None
 
@@ -196,7 +199,9 @@ class Fitter:
             loss = self.run.best.loss
             # Image effects run after anti-aliasing, but before a screenshot is scaled down.
             ways = (False, True) if problem.setting.scene.post or problem.setting.scene.before else (False,)
-            least, softened = min((self._best_sampling(way, share) for way in ways), key=lambda found: found[0])
+            least, softened = min(
+                (self._best_sampling(way, share, problem.loss, loss) for way in ways), key=lambda found: found[0]
+            )
             # Mip levels and screen derivatives also tell the two apart, and so does the colour space of the mean.
             if softened.samples and len(ways) == 1 and not softened.dense:
                 other = softened._replace(scales_frame=not softened.scales_frame)
@@ -208,13 +213,37 @@ class Fitter:
                 least, softened = float(descent.loss[0]), softened._replace(x=descent.x[0])
             if helps := bool(least < share * loss):
                 self.run.offer(softened, least)
-            return helps
+            return helps or self._soften_by_outline(share)
 
         return self.run.stage("inspecting", work)
 
-    def _best_sampling(self, scales_frame: bool, share: float) -> tuple[float, Point]:
-        """The best point with the number of samples that suits it, and its loss."""
-        problem, (point, loss, *_) = self.problem, self.run.best
+    def _soften_by_outline(self, share: float) -> bool:
+        """Maps take up the softness within an object, but cannot reach the pixels that its outline only grazes."""
+        problem, best = self.problem, self.run.best
+        dense, scene = problem.unknowns.dense, problem.setting.scene
+        if best.point.samples or not (dense and all(own.texture for own in dense) and scene.objects) or scene.post:
+            return False
+        outside = fringes(problem.unknowns.apply(problem.setting, best.point), problem.full.size, problem.device)
+
+        def measure(point: Point) -> float:
+            total = 0.0
+            for part in problem.parts(point):
+                error = difference(part.render(point.x), part.pictures, problem.pixel_loss.saturates)
+                total += float(error[outside[list(part.views)].to(error.device)].square().sum())
+            return total
+
+        if not (hard := measure(best.point)) > _VISIBLE_FRINGE**2 * float(outside.sum()):
+            return False
+        least, softened = self._best_sampling(False, share, measure, hard)
+        if helps := least < SURELY_SOFT * hard:
+            self.run.best = Scored(softened, problem.loss(softened), None, best.penalty)
+        return helps
+
+    def _best_sampling(
+        self, scales_frame: bool, share: float, measure: Callable[[Point], float], loss: float
+    ) -> tuple[float, Point]:
+        """The best point with the number of samples that suits it by `measure`, which gives `loss` for it as it is."""
+        problem, point = self.problem, self.run.best.point
         affordable = problem.by_device(_MOST_SAMPLES) * 4 // max(len(point.x), 4)
         affordable //= _SHADOWS_COST if problem.sums_shadows else 1
         losses = {point.samples: loss} if not point.samples or point.scales_frame == scales_frame else {}
@@ -223,7 +252,7 @@ class Fitter:
             if samples > 2 and losses.get(2, np.inf) > max(share, _PROMISING) * losses[0]:
                 break
             if samples not in losses and (not samples or problem.full.pixels * samples**2 <= affordable):
-                losses[samples] = problem.loss(point._replace(samples=samples))
+                losses[samples] = measure(point._replace(samples=samples))
         # Adam pays for the samples in hundreds of steps, so with maps more of them must be clearly better.
         enough = min(losses.values()) / (share if point.dense else 1)
         samples = min((count for count in losses if losses[count] <= enough), default=min(losses))

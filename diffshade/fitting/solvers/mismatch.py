@@ -55,6 +55,7 @@ def discount_mismatch(fitter: Fitter) -> None:
         _refit_scalars(fitter, fitter.inspect())
     elif may_refit_maps(fitter) and (is_mismatched(fitter, seen := fitter.inspect()) or must_refit_maps(fitter)):
         _refit_maps(fitter, seen)
+        fitter.trusting = seen.residual
 
 
 def _refit_scalars(fitter: Fitter, seen: Inspection) -> None:
@@ -79,7 +80,9 @@ def _refit_maps(fitter: Fitter, seen: Inspection) -> None:
     placing, anchors = _placing(problem), Anchors.of(unknowns)
     start = anchors.start() if anchors else unknowns.start()
     x = np.where(placing, seen.x, start.x) if anchors else seen.x
-    robust = _without_grazing(problem, start._replace(x=seen.x, choices=seen.choices))
+    robust = problem
+    if anchors or seen.residual.structured > _MISMATCH**2:  # else the sheen is right, and only a few pixels are not
+        robust = _without_grazing(problem, start._replace(x=seen.x, choices=seen.choices))
     if not anchors and (scale := _huber_scale(fitter, seen)):
         robust = _under_huber(robust, scale)
 
@@ -99,6 +102,11 @@ def _refit_maps(fitter: Fitter, seen: Inspection) -> None:
         course = Course(
             careful, _STEPS_WITH_LIGHT if anchors else adam.USUAL_STEPS, frozen, seen.residual.correlated_area
         )
+        if not anchors and course.phases[:-1]:
+            # Under coarse maps a highlight cannot line up, and smoothness would run to a bound to be rid of it.
+            course.frozen = np.ones_like(frozen)
+            course.descend(course.phases[:-1])
+            course.frozen, course.phases = frozen, course.phases[-1:]
         course.finish(course.phases)
 
 
