@@ -72,6 +72,7 @@ class TargetFormat(NamedTuple):
     clear: Layout
     attachments: tuple[tuple[str, bool], ...]  # those drawn to so far, and whether all views read the same one
     encoded_samples: int  # as `Target` has it, but 2 stands for any greater number
+    has_curve: bool  # as `Target` has it
 
     @property
     def is_encoded(self) -> bool:

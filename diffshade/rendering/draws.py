@@ -13,6 +13,7 @@ from diffshade.errors import DiffshadeError
 from diffshade.rendering.draw_state import PassDraw, PassState, PipelineState
 from diffshade.rendering.edges.draw_edges import FLOW, PRESENT, with_draw_edges
 from diffshade.rendering.edges.outlines import with_outlines
+from diffshade.rendering.edges.tone_curves import with_edges_of
 from diffshade.rendering.fragment.linking import reflection_of
 from diffshade.rendering.fragment.pass_loops import runs_of
 from diffshade.rendering.fragment.sameness import placement_of
@@ -223,7 +224,8 @@ def _record_passes(
         if outlines:
             samples = {"samples": target.encoded_samples}
             color = with_outlines(plan, color, outlines, slots | outputs, parameters | samples)
-        target = replace(target, draw_edges=(*target.draw_edges, (outputs["color"], color)))
+        if target.has_curve:
+            outputs = outputs | {"edges": with_edges_of(plan, color, surface | outputs)}
         outputs = outputs | {"color": color}
     attachments = {**target.attachments, **{name: outputs[name] for name in ATTACHMENTS if name in outputs}}
     occluders = [

@@ -22,6 +22,7 @@ from diffshade.rendering.edges.depth_edges import depths_beyond
 from diffshade.rendering.edges.shadow_crowds import outline_spacing
 from diffshade.rendering.edges.shadow_outlines import outline_motion
 from diffshade.rendering.edges.silhouettes import with_surface_edges
+from diffshade.rendering.edges.tone_curves import with_edges_of
 from diffshade.rendering.fragment.sameness import topology_of
 from diffshade.rendering.geometry.bounds import record_box
 from diffshade.rendering.geometry.instance_poses import record_corners, record_matrices
@@ -61,13 +62,6 @@ def _attachment_kernel(format: TargetFormat, attachment: str, encode: bool) -> i
     if encode:
         values = [*map(ir.linear_to_srgb, values[:3]), values[3]]
     return ir.Kernel("attachment", [ir.store(attachment_buffer(attachment), values)])
-
-
-def _moves(target: Target) -> bool:
-    """Whether the edges between the target's opaque surfaces have derivatives."""
-    return any(
-        name in target.attachments and target.attachments[name].active for name in ("motion", "depth_plane", *MASKS)
-    )
 
 
 def _as_triangles(topology: Topology, pass_: PassDraw) -> PassDraw:
@@ -142,21 +136,32 @@ class Frame:
     ) -> BoundTexture:
         """A target's colours as a texture. Six targets, in the order +X -X +Y -Y +Z -Z, make a cube."""
         wrap = (wrap,) * 3 if isinstance(wrap, str) else tuple(wrap)
-        return self._attachment_texture(target, "color", Sampler("2d", filter, wrap, mipmaps))
+        texture = self._attachment_texture(target, "color", Sampler("2d", filter, wrap, mipmaps))
+        if mipmaps or not isinstance(target, Target) or not (edges := self._edges_of(target)):
+            return texture
+        return texture._replace(sampler=texture.sampler._replace(keeps_edges=True), parts=(("edges", edges),))
+
+    def _edges_of(self, target: Target) -> Slot | None:
+        """The attachment "edges" of a target that keeps it, with what its silhouettes add."""
+        own = {"edges": self.attachment(target, "edges")} if "edges" in target.attachments else {}
+        if target.has_curve and target.has_moving_surfaces:
+            own["color"] = self._attachment(target, "color", target.views)
+            return with_edges_of(self.plan, self.attachment(target), own)
+        return own.get("edges")
 
     def depth_texture(self, target: Target) -> BoundTexture:
         """Depths 0..1 in the red channel, unfiltered."""
         depth = self._attachment_texture(target, "depth", _DEPTHS)
-        if not _moves(target):
+        if not target.has_moving_surfaces:
             return depth
         beyond = depths_beyond(self.plan, self._surfaces(target), target.occluders)
-        return depth._replace(sampler=_DEPTHS._replace(has_edges=True), beyond=beyond)
+        return depth._replace(sampler=_DEPTHS._replace(has_edges=True), parts=(("beyond", beyond),))
 
     def shadow_map(self, target: Target | Sequence[Target], soft: bool = False) -> BoundTexture:
         """Depths for comparisons, which are filtered; more widely if `soft`."""
         depth = self._attachment_texture(target, "depth", _DEPTHS._replace(soft=soft))
         faces = [target] if isinstance(target, Target) else target
-        if not any(map(_moves, faces)):
+        if not any(face.has_moving_surfaces for face in faces):
             return depth
         surfaces = [self._surfaces(face) for face in faces]
         moved = [
@@ -170,7 +175,7 @@ class Frame:
             texture = self._attachment_texture(moved if faces is target else moved[0], name, Sampler())
             assert texture.texels is not None
             outlines[name] = texture.texels
-        return depth._replace(sampler=depth.sampler._replace(moving=True), outlines=tuple(outlines.items()))
+        return depth._replace(sampler=depth.sampler._replace(moving=True), parts=tuple(outlines.items()))
 
     def _attachment_texture(
         self, targets: Target | Sequence[Target], attachment: str, sampler: Sampler
@@ -238,7 +243,7 @@ class Frame:
         self, target: Target, attachment: str = "color", views: int | None = None, encode: bool = False
     ) -> Slot:
         """One attachment [views, H, W, C] of a target, by default with no more views than differ."""
-        if attachment == "color" and _moves(target):
+        if attachment == "color" and target.has_moving_surfaces:
             if target not in self._finished:
                 attachments = {"color": self._attachment(target, "color", target.views)} | self._surfaces(target)
                 self._finished[target] = with_surface_edges(

@@ -22,6 +22,7 @@ ATTACHMENTS: dict[str, tuple[float, ...]] = {
     "visibility": (-1, -1, 0, 0),  # see `VisibleSurface`
     "motion": (0.0, 0.0),  # zero, but with the derivative of the surface point's place on the screen
     "spread": (0.0, 0.0),  # of a shadow map: how each side of a thin caster moves outwards, along either axis
+    "edges": (0.0, 0.0, 0.0, 0.0),  # zero, but with the part of the colour's derivative that draws' edges have added
     "depth_plane": (1.0, 0.0, 0.0),  # depth, with its ddx and ddy
     "mask": (0.0, 0.0, 0.0),  # the summed motion, and the count, of fragments that wrote only stencil or depth
     "cover": (1.0, 0.0, 0.0),  # the depth_plane of the last fragment that wrote only depth
@@ -75,18 +76,25 @@ class Target:
     encoded_samples: int = 0  # if its colours end up as sRGB: how many along each side are averaged first
     attachments: Mapping[str, Slot] = field(default_factory=dict)
     occluders: tuple[Occluder, ...] = ()
-    draw_edges: tuple[tuple[Slot, Slot], ...] = ()  # the colour after a draw, without and with its edges' derivatives
+    has_curve: bool = False  # if so, it keeps "edges" for `tone_curves`, and leaves the encoding to those too
     is_shadow_map: bool = False
 
     @property
     def views(self) -> int:
         return max([self.clear.slot.views, *(slot.views for slot in self.attachments.values())])
 
+    @property
+    def has_moving_surfaces(self) -> bool:
+        """Whether the edges between its opaque surfaces have derivatives."""
+        return any(
+            self.attachments[name].active for name in ("motion", "depth_plane", *MASKS) if name in self.attachments
+        )
+
     def format(self, views: int) -> TargetFormat:
         drawn = tuple(
             [(name, self.attachments[name].views < views) for name in ATTACHMENTS if name in self.attachments]
         )
-        return TargetFormat(self.hdr, self.clear.layout, drawn, min(self.encoded_samples, 2))
+        return TargetFormat(self.hdr, self.clear.layout, drawn, min(self.encoded_samples, 2), self.has_curve)
 
     def without_depth(self, stencil_of: Target) -> Target:
         """Its own colours and a clear depth buffer, with all other attachments from `stencil_of`."""

@@ -13,15 +13,14 @@ from diffshade.compiler.shaderlab import Pass
 from diffshade.pipeline.common import cameras, lights, programs, sky
 from diffshade.pipeline.common.bindings import Bindings, Invocation, Prepass, PrepassOrder
 from diffshade.pipeline.common.environment import Environment
-from diffshade.pipeline.common.full_screen import converted, resolved
+from diffshade.pipeline.common.finishing import finished
+from diffshade.pipeline.common.full_screen import resolved
 from diffshade.pipeline.common.planner import PassPlanner
-from diffshade.pipeline.common.post_processing import post_processed
 from diffshade.pipeline.common.queues import RenderItem, Replacement, items_of
 from diffshade.pipeline.common.recorder import Recorder
 from diffshade.pipeline.common.render_pipeline import CameraSetup, Repainting
 from diffshade.pipeline.common.sorting import FarToNear
 from diffshade.rendering import BoundTexture, DrawItem, Target, UniformBlock
-from diffshade.rendering.edges.tone_curves import through_curve
 from diffshade.scene import Material
 
 _UNNAMED_GRAB = "_GrabTexture"
@@ -126,33 +125,19 @@ class ForwardRenderer(ABC):
 
         size = (setup.size[0] * factor, setup.size[1] * factor)
         target = recorder.target(size, setup.background, hdr or bool(self._volume) or self._needs_hdr(commands))
-        if (recorder.linear and not hdr) or setup.is_encoded:
+        is_encoded = (recorder.linear and not hdr) or setup.is_encoded
+        # A draw can weigh its own edges for the encoding, unless a later layer changes the colours on their sides.
+        has_layers = len(shadings) + bool(skybox) > 1 and any(draws_among(commands.after_sky))
+        if self._volume or target.hdr != hdr or (is_encoded and has_layers):
+            target = replace(target, encoded_samples=0, has_curve=True)
+        elif is_encoded:
             target = replace(target, encoded_samples=factor)
         target = self._draw(target, commands.before_sky, factor)
         if skybox:
             target = sky.draw_sky(recorder, target, skybox[0], self._with_grabs(skybox[1]))
-        target = resolved(recorder, self._draw(target, commands.after_sky, factor), factor)
-        if self._volume or target.hdr != hdr:
-            target = self._finished(target, hdr)
+        target = self._draw(target, commands.after_sky, factor)
+        target = finished(recorder, target, factor, self._volume, hdr, is_encoded)
         return self._draw(target, commands.after_volume) if commands.after_volume else target
-
-    def _finished(self, target: Target, hdr: bool) -> Target:
-        """After the volume, or just clamped, and with all its other attachments.
-
-        So its edges get their derivatives from the finished colours. The slope of a tone curve or a clamp on either
-        side of an edge says little about the step between the two.
-        """
-        recorder = self._recorder
-
-        def curve(colors: Target) -> Target:
-            if self._volume:
-                return post_processed(recorder, colors, target, self._volume, hdr)
-            return converted(recorder, colors, hdr)
-
-        finished = through_curve(recorder.frame.plan, target, curve)
-        attachments = {**target.attachments, "color": finished.attachments["color"]}
-        encoded = min(target.encoded_samples, 1)
-        return replace(finished, attachments=attachments, occluders=target.occluders, encoded_samples=encoded)
 
     def surfaces(self, target: Target, supersampling: int, change: Repainting) -> Target:
         def plan(items: Iterable[RenderItem]) -> Iterator[Command]:

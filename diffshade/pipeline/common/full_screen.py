@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 
 from diffshade.compiler import ir
@@ -101,7 +102,7 @@ def resolved(recorder: Recorder, samples: Target, factor: int) -> Target:
     if factor == 1:
         return samples
     height, width = (max(1, side // factor) for side in samples.size)
-    empty = recorder.target((height, width), CLEAR, samples.hdr)
+    empty = replace(recorder.target((height, width), CLEAR, samples.hdr), has_curve=samples.has_curve)
     return overwrite(recorder, empty, averaging(factor), recorder.frame.color_texture(samples))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, lru_cache, partial
 from pathlib import Path
 
@@ -81,12 +81,9 @@ def _in_use(recorder: Recorder, value: Value, neutral: float = 0.0) -> bool:
     return not is_settled(value) or recorder.guards.decide(partial(_differs, value, neutral))
 
 
-def post_processed(recorder: Recorder, picture: Target, glowing: Target, volume: Volume, hdr: bool) -> Target:
-    """From an unclamped picture. Steps that would change nothing are left out.
-
-    Bloom spreads from `glowing`, which is the same picture with the derivatives of its edges.
-    """
-    used, sources = partial(_in_use, recorder), {"_MainTex": picture}
+def curve_of(recorder: Recorder, picture: Target, volume: Volume, hdr: bool) -> Callable[[Target], Target]:
+    """What the volume makes of unclamped colours, under the bloom of `picture`. Steps without effect are left out."""
+    used, sources = partial(_in_use, recorder), {}
     values = {
         "_Exposure": volume.exposure,
         "_Temperature": volume.temperature,
@@ -105,7 +102,7 @@ def post_processed(recorder: Recorder, picture: Target, glowing: Target, volume:
     if keywords or used(volume.color_filter, 1.0) or used(volume.saturation):
         keywords.append("HDR_GRADING" if volume.hdr_grading else "LDR_GRADING")
     if (bloom := volume.bloom) and used(bloom.intensity):
-        sources["diffshade_Glow"] = _bloom(recorder, glowing, bloom)
+        sources["diffshade_Glow"] = _bloom(recorder, picture, bloom)
         values |= {"_BloomIntensity": bloom.intensity, "_BloomTint": bloom.tint}
         keywords.append("BLOOM")
     if vignette := volume.vignette:
@@ -114,4 +111,5 @@ def post_processed(recorder: Recorder, picture: Target, glowing: Target, volume:
         values |= {"_VignetteColor": vignette.color, "_VignetteCenter": vignette.center, "_VignetteStretch": stretch}
         keywords.append("VIGNETTE")
     empty = recorder.target(picture.size, CLEAR, hdr)
-    return _drawn(recorder, _FINAL, empty, sources, values, *keywords, volume.tone_mapping.upper())
+    keywords.append(volume.tone_mapping.upper())
+    return lambda colors: _drawn(recorder, _FINAL, empty, {"_MainTex": colors} | sources, values, *keywords)

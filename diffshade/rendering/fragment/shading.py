@@ -19,6 +19,7 @@ from diffshade.rendering.edges.jumps import Discontinuity, JumpKind
 from diffshade.rendering.edges.outlines import Layers, outline_kernel
 from diffshade.rendering.edges.records import PassRecord, mask_step
 from diffshade.rendering.edges.shadow_edges import read_with_edges
+from diffshade.rendering.edges.tone_curves import edges_in_copies
 from diffshade.rendering.fragment import merger
 from diffshade.rendering.fragment.externals import ExternalCalls
 from diffshade.rendering.fragment.fragments import ddx_ddy, shade
@@ -50,6 +51,12 @@ class Shading:
 
     def __init__(self, pipeline: PipelineState) -> None:
         self._pipeline = pipeline
+        self._keeps_edges = pipeline.target.has_curve and (
+            "edges" in dict(pipeline.target.attachments)
+            or any(
+                sampler.has_edges or sampler.keeps_edges for pass_ in pipeline.passes for *_, sampler in pass_.textures
+            )
+        )
         self.externals = ExternalCalls(pipeline)
         reads = read_with_edges if pipeline.edges else TextureCode.read
         linked = [LinkedPass(pass_, reads, self.externals.output, pipeline.stacked or ()) for pass_ in pipeline.passes]
@@ -68,18 +75,24 @@ class Shading:
         order = pass_.fragments.point.draw if self._pipeline.reordered else None
         merged = merger.merge(pass_.state, self._pipeline.target.hdr, pass_.fragment, old, order)
         pixel = merged.pixel | (record.step(old, merged, counted) if record else {})
-        pixel["color"] = self._with_depth_edges(pass_, old, pixel["color"], order)
+        plain, added = pixel["color"], self._depth_edges(pass_, old, pixel["color"], order)
+        pixel["color"] = [channel + gain for channel, gain in zip(plain, added, strict=True)]
+        if self._keeps_edges and any(pass_.state.color_mask):
+            shares, copied = _showing_through(old["color"], plain), edges_in_copies(pass_.pass_state, plain)
+            parts = zip(old["edges"], shares, added, copied, strict=True)
+            pixel["edges"] = [ir.tangent_only(earlier * share + a + b) for earlier, share, a, b in parts]
         if self._is_mask(pass_):
             pixel |= mask_step(pass_.state, pass_.fragment, pass_.fragments.point, old, merged)
         return pixel
 
-    def _with_depth_edges(
+    def _depth_edges(
         self, pass_: _ShadedPass, old: Pixel, merged: list[ir.Node], order: ir.Node | None
     ) -> list[ir.Node]:
+        """What the silhouettes in depth textures add to the `merged` colour, tangent-only."""
         over_surfaces = "visibility" in dict(self._pipeline.target.attachments) and not merger.replaces_color(
             pass_.state
         )
-        shown, color = old["depth_plane"][0] if over_surfaces else None, merged
+        shown, color = old["depth_plane"][0] if over_surfaces else None, [ir.ZERO] * 4
         for fragment, found, share in alternatives_of(
             pass_.pass_state, pass_.fragment, pass_.fragments.point.index, shown
         ):
@@ -153,9 +166,8 @@ class Shading:
         derivatives = [ir.detach(finite_or_zero(change)) for change in (*along_x, *(-change for change in upwards))]
         writes.append(ir.store(draw_edges.COLOR_DDX_DDY, derivatives))
         if see_through and before["color"] != cleared:
-            pairs = list(zip(pixel["color"], before["color"], strict=True))
-            shares = [tangents([new], {old: ir.ONE})[0] for new, old in pairs]
-            writes.append(ir.store(draw_edges.BACKDROP, [ir.detach(value) for value in (*before["color"], *shares)]))
+            shares = _showing_through(before["color"], pixel["color"])
+            writes.append(ir.store(draw_edges.BACKDROP, [*map(ir.detach, before["color"]), *shares]))
         if flows:
             *motion, weight = pixel["flow"]
             present = ir.detach(weight) > 0.0
@@ -169,6 +181,11 @@ class Shading:
         outlines = outline_kernel(self._pipeline, layers) if has_outlines else None
         kernel = ir.Kernel("pixel", writes, specialize_on=covered)
         return PixelKernel(kernel, tuple(kinds), tuple(occluders.items()), outlines)
+
+
+def _showing_through(before: ir.Vector, after: ir.Vector) -> list[ir.Node]:
+    """For each channel, the share of the colour `before` that is left."""
+    return [ir.detach(tangents([new], {old: ir.ONE})[0]) for new, old in zip(after, before, strict=True)]
 
 
 def _active(roots: list[ir.Node], channels: Channels) -> set[ir.Node]:

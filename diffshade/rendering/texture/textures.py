@@ -26,8 +26,9 @@ class Sampler(NamedTuple):
     channels: int = 4  # of its buffer: 1 for depth, more for features
     soft: bool = False  # comparisons use a wider filter
     constant: tuple[float, ...] | None = None  # the one colour of a texture without texels
-    moving: bool = False  # a shadow map with `outlines`
-    has_edges: bool = False  # has a buffer of the depths beyond its moving edges
+    moving: bool = False  # a shadow map with the `parts` that say where its casters end, and how they move
+    keeps_edges: bool = False  # a copy of a target, with its attachment "edges" as a part
+    has_edges: bool = False  # has the part "beyond": the depths beyond its moving edges
     joined: bool = False  # its buffer holds a texture for each object of a batch
     width: int = 4  # the channels that a read has; those of features are filled up to a multiple of four
 
@@ -37,8 +38,7 @@ class BoundTexture(NamedTuple):
     texels: Slot | None = None
     size: Size = (1, 1, 1)
     level_count: int | None = 1  # None is all of them
-    outlines: tuple[tuple[str, Slot], ...] = ()  # of a shadow map, by name: where its casters end, and how they move
-    beyond: Slot | None = None
+    parts: tuple[tuple[str, Slot], ...] = ()  # further buffers, by name
     tables: tuple[Slot, Slot] | None = None  # if it is joined: each object's place in it, and all levels
 
     @property
@@ -55,9 +55,7 @@ class BoundTexture(NamedTuple):
             return
         if self.sampler.mipmaps:
             slots[f"{name}.levels"] = plan.input(_level_table(levels))
-        slots.update({f"{name}.{part}": slot for part, slot in self.outlines})
-        if self.beyond is not None:
-            slots[f"{name}.beyond"] = self.beyond
+        slots.update({f"{name}.{part}": slot for part, slot in self.parts})
         parameters[f"{name}.width"], parameters[f"{name}.height"], parameters[f"{name}.depth"] = self.size
         parameters[f"{name}.last_level"] = len(levels) - 2
         parameters[step_of(name)] = levels[-1][0] if self.texels.views > 1 else 0
