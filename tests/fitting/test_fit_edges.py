@@ -69,3 +69,22 @@ def test_an_image_effect_is_fitted_to_a_screenshot_that_was_scaled_down():
     scene = ds.Scene(post=[ds.Blit(ds.Material(DISC, _Radius=0.37))])
     result = ds.fit(scene, None, references, "_Glow", backend="torch")
     assert result.rendering["render_scale"] == 4 and result.values["_Glow"] == pytest.approx(0.6, abs=1e-4)
+
+
+def test_soft_edges_are_found_though_a_colour_has_bent_to_imitate_them():
+    shader = ds.Shader.parse("""
+    Shader "Hatching" { Properties { _Ink ("", Range(0, 1)) = 0.2 _Paper ("", Range(0, 1)) = 0.7 } SubShader { Pass { CGPROGRAM
+        #pragma vertex vert_img
+        #pragma fragment frag
+        #include "UnityCG.cginc"
+        float _Ink, _Paper;
+        float4 frag(v2f_img i) : SV_Target { return frac(2 * i.uv.x + 0.3 * i.uv.y) < 0.04 ? _Ink : _Paper; }
+    ENDCG } } }""")
+
+    def sheet(**values):
+        return ds.Scene([ds.Object(ds.Mesh.quad(), ds.Material(shader, **values))])
+
+    camera, plain, stages = ds.Camera.orthographic((0, 0, -1), size=0.5), {"backend": "torch", "device": "cpu"}, set()
+    references = ds.render(sheet(_Ink=0.0, _Paper=1.0), camera, 24, antialias=3, **plain)[..., :3]
+    result = ds.fit(sheet(), camera, references, callback=lambda progress: stages.add(progress.stage), **plain)
+    assert result.rendering["antialias"] == 3 and result.values["_Ink"] < 1e-3 and "searching" not in stages

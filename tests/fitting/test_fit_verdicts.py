@@ -28,7 +28,7 @@ def test_noise_is_no_fault():
         (waves(frequency=5.6, depth=0.2), "_Frequency"),
         (waves(flip=True), "upside down"),
         (waves() * 2 - 1, "from -1 to 1"),
-        (waves() + 0.03 * (-1) ** torch.arange(32)[:, None], "finest detail"),
+        (waves() + 0.03 * (-1) ** torch.arange(32)[:, None] * torch.tensor([1, 0, -1]), "finest detail"),
     ],
 )
 def test_the_advice_names_the_cause(references, words):

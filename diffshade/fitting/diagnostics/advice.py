@@ -23,7 +23,7 @@ _ALL_BUT_A_FEW = 0.95  # of the pixels in dispute
 _OTHER_SIDE = 0.6  # of an edge's contrast: more than anti-aliasing can change a pixel by
 _WORTH_FREEING = 0.15  # the share of the squared error that a value must promise to remove
 _ONLY_DETAIL = 0.06  # the most of the squared error that means over blocks may hold; white noise leaves 1/64 there
-_DETAIL_RADIUS, _LINES_UP = 2, 0.75  # of the blur that a fine pattern is taken against; and an `_alignment`
+_DETAIL_RADIUS, _LINES_UP = 2, 0.75  # of the blur that a fine pattern is taken against; and one of `_alignments`
 _FEW_PLACES, _MOSTLY = 0.1, 0.75  # shares of the pixels, and of the squared error that they hold
 _BLACK, _WHITE = 0.03, 0.98  # between these a pixel says something of the tone curve
 _POWERS = np.geomspace(1 / 2.5, 2.5, 13)  # from one sRGB encoding too many to one too few
@@ -48,21 +48,22 @@ def advise(problem: Problem, point: Point, may_probe: bool, doubts: Doubts) -> l
 
 
 def _compression(comparison: Comparison) -> Iterator[str]:
-    if comparison.coarse_share < _ONLY_DETAIL and _alignment(comparison) > _LINES_UP:
+    if comparison.coarse_share < _ONLY_DETAIL and min(_alignments(comparison)) > _LINES_UP:
         yield (
-            "Only the finest detail differs, as after JPEG or video compression, sharpening or scaling: for a closer "
-            "match, use pictures that were stored as they were drawn."
+            "Only the finest detail differs. If the references were compressed, sharpened or scaled, use them as they "
+            "were drawn. If not, thin features are out of place: start nearer, or narrow the bounds."
         )
 
 
-def _alignment(comparison: Comparison) -> float:
-    """How much of the render's fine pattern on the objects is in the references too, as a slope; 1 if it has none."""
+def _alignments(comparison: Comparison) -> list[float]:
+    """How much of the render's fine pattern is in the references too, and of theirs in it; 1 where there is none."""
     inside = comparison.counted & ~dilated(~comparison.drawn, _DETAIL_RADIUS + 1)
     both = torch.stack([comparison.rendered, comparison.pictures.colors[..., :3]]).mean(dim=-1)
     broad = functional.avg_pool2d(both, 2 * _DETAIL_RADIUS + 1, 1, _DETAIL_RADIUS, count_include_pad=False)
-    ours, theirs = (both - broad)[:, inside]
-    is_patterned = ours.abs().median() > VISIBLE / 2  # a few edges, as of a highlight, are no pattern
-    return float((ours * theirs).mean() / ours.square().mean()) if is_patterned else 1.0
+    details = (both - broad)[:, inside]
+    shared = details.prod(dim=0).mean()
+    # A few edges, as of a highlight, are no pattern.
+    return [float(shared / own.square().mean()) if own.abs().median() > VISIBLE / 2 else 1.0 for own in details]
 
 
 def _outline(comparison: Comparison, unknowns: Unknowns) -> Iterator[str]:
@@ -184,7 +185,7 @@ def _look(problem: Problem, comparison: Comparison, may_probe: bool, doubts: Dou
         for name, declared in material.shader.properties.items()
         if declared.kind in ("2d", "cube") and name not in free
     }
-    if is_misplaced := _alignment(comparison) < _LINES_UP:
+    if is_misplaced := _alignments(comparison)[0] < _LINES_UP:
         tilings = [f"{name}_ST" for name, is_set in maps.items() if is_set and f"{name}_ST" not in free]
         placing = _listed([*tilings[:2], *["object.rotation"] * bool(setting.scene.objects), "time"], "or")
         yield f"The render's pattern does not line up with the references': check its textures, or free {placing}."

@@ -16,6 +16,7 @@ _INVISIBLE, _GLARING = 0.005, 0.05
 _MOST_NOISE = 0.25  # as a share of the references' variance: more is a pattern that does not line up
 _OVERFIT = 4.0  # held-out over training loss
 _RUGGED = 2  # minima that a search has left for clearly better ones, from which there may well be more
+_MOST_NAMES = 6
 _LONGER = 4  # times the steps that were taken: what a descent that was still gaining is advised
 
 
@@ -33,8 +34,10 @@ def assess(fitter: Fitter, was_stopped: bool, converged: bool, held_out_loss: fl
     residual = fitter.residual()
     verdict = _verdict(residual)
     may_probe = fitter.solver.steps is None and not was_stopped  # whoever limits the steps wants no further ones
-    doubts = Doubts(may_blame=False) if was_stopped else _doubts(fitter, converged)
-    advice = [] if verdict == "good" else advise(problem, best.point, may_probe, doubts)
+    advice = []
+    if verdict != "good":
+        doubts = Doubts(may_blame=False) if was_stopped else _doubts(fitter, converged)
+        advice = advise(problem, best.point, may_probe, doubts)
     if verdict != "good" and was_stopped:
         advice.insert(0, "The fit stopped before it had converged: allow it more steps.")
     if fitter.rivals and not was_stopped:
@@ -71,6 +74,13 @@ def _doubts(fitter: Fitter, converged: bool) -> Doubts:
     if fitter.minima_passed >= _RUGGED:
         advice = "The loss has many minima, and the search may have missed the best"
         return Doubts((f"{advice}: start nearer, narrow the bounds or free less at once.",))
+    space = unknowns.space
+    is_open = ~space.bounded & ~space.additive & space.shared & fitter.problem.used(fitter.run.best.point)
+    if not unknowns.dense and fitter.residual().is_gross and is_open.any():
+        names = ", ".join(list(dict.fromkeys(map(unknowns.label_of, is_open.nonzero()[0].tolist())))[:_MOST_NAMES])
+        return Doubts(
+            (f"The search seldom goes far from the start of a value without bounds: give bounds to {names}.",)
+        )
     return Doubts()
 
 

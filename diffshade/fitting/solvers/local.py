@@ -1,4 +1,4 @@
-"""The stages that work from one point: a descent, a look at the residual, anti-aliasing, the discrete choices."""
+"""The stages that work from one point: a descent, a look at the residual, the discrete choices."""
 
 from __future__ import annotations
 
@@ -13,8 +13,7 @@ import torch
 
 from diffshade.fitting.checkpoint import stored
 from diffshade.fitting.diagnostics.covariance import Covariance, covariance
-from diffshade.fitting.diagnostics.residuals import ResidualStatistics, difference, residual_statistics
-from diffshade.fitting.diagnostics.silhouettes import fringes
+from diffshade.fitting.diagnostics.residuals import ResidualStatistics, residual_statistics
 from diffshade.fitting.objective.problem import Level, Problem
 from diffshade.fitting.options import Solver
 from diffshade.fitting.parameters.space import Array, Mask
@@ -24,14 +23,6 @@ from diffshade.fitting.solvers.levenberg import NEARLY_EXACT, Descents
 
 Regularizer = Callable[[dict[str, torch.Tensor]], torch.Tensor]
 LONGEST_REFINEMENT = 100
-SURELY_SOFT = 0.35  # a share of the loss; blur alone brings a wrong picture some way closer
-LIKELY_SOFT = 0.8  # likewise, once the rest of the fit is done
-_UNBENDING_STEPS, _UNBENDING_TOLERANCE = 5, 0.2  # of a trial descent with anti-aliasing
-_VISIBLE_FRINGE = 0.01  # a difference of colour
-_PROMISING = 0.7  # the share of the loss that 2 x 2 samples must get down to for more to be tried
-_CLEARLY_BETTER = 0.8  # the share of the loss that `render_scale` must get below, or `antialias` in its place
-_MOST_SAMPLES = {"cpu": 1 << 23, "cuda": 1 << 28}  # of anti-aliasing that was not asked for, with up to four scalars
-_SHADOWS_COST = 32  # of a sample under a free panorama, in ordinary samples
 _SCREENING_STEPS = 8
 _ANY_GAIN, _NEAR_CURE = 0.99, 0.03  # shares of the loss that another option of a choice must get below
 _RECORDINGS = 3  # the most times that one descent has its frame recorded anew
@@ -183,87 +174,6 @@ class Fitter:
                 loss, curvature = found.loss[0], found.curvature[0]
             self._covariance = best, count, covariance(curvature, loss, count, problem.unknowns.space.scale(point.x))
         return self._covariance[2]
-
-    def choose_antialiasing(self, seen: Inspection, share: float) -> bool:
-        """Takes up the anti-aliasing that suits the references, if it leaves at most `share` of the loss.
-
-        Photographs and most screenshots have soft edges, and fitting hard ones to them biases highlights and rims.
-        """
-        problem = self.problem
-        if {"antialias", "render_scale"} & problem.setting.options.keys():
-            return False
-        if seen.residual.is_noise and not seen.residual.is_spiky:
-            return False
-
-        def work(state: dict[str, Any]) -> bool:
-            loss = self.run.best.loss
-            # Image effects run after anti-aliasing, but before a screenshot is scaled down.
-            ways = (False, True) if problem.setting.scene.post or problem.setting.scene.before else (False,)
-            least, softened = min(
-                (self._best_sampling(way, share, problem.loss, loss) for way in ways), key=lambda found: found[0]
-            )
-            # Mip levels and screen derivatives also tell the two apart, and so does the colour space of the mean.
-            if softened.samples and len(ways) == 1 and not softened.dense:
-                other = softened._replace(scales_frame=not softened.scales_frame)
-                if (other_loss := problem.loss(other)) < _CLEARLY_BETTER * least:
-                    least, softened = other_loss, other
-            # The scalars have bent to imitate soft edges, which hides much of what anti-aliasing gains.
-            if share * loss <= least < LIKELY_SOFT * loss and len(softened.x) and not softened.dense:
-                descent = quick_descent(problem, softened, _UNBENDING_STEPS, _UNBENDING_TOLERANCE)
-                least, softened = float(descent.loss[0]), softened._replace(x=descent.x[0])
-            if helps := bool(least < share * loss):
-                self.run.offer(softened, least)
-            return helps or self._soften_by_outline(share)
-
-        return self.run.stage("inspecting", work)
-
-    def _soften_by_outline(self, share: float) -> bool:
-        """Maps take up the softness within an object, but cannot reach the pixels that its outline only grazes."""
-        problem, best = self.problem, self.run.best
-        dense, scene = problem.unknowns.dense, problem.setting.scene
-        if best.point.samples or not (dense and all(own.texture for own in dense) and scene.objects) or scene.post:
-            return False
-        outside = fringes(problem.unknowns.apply(problem.setting, best.point), problem.full.size, problem.device)
-
-        def measure(point: Point) -> float:
-            total = 0.0
-            for part in problem.parts(point):
-                error = difference(part.render(point.x), part.pictures, problem.pixel_loss.saturates)
-                total += float(error[outside[list(part.views)].to(error.device)].square().sum())
-            return total
-
-        if not (hard := measure(best.point)) > _VISIBLE_FRINGE**2 * float(outside.sum()):
-            return False
-        least, softened = self._best_sampling(False, share, measure, hard)
-        if helps := least < SURELY_SOFT * hard:
-            self.run.best = Scored(softened, problem.loss(softened), None, best.penalty)
-        return helps
-
-    def _best_sampling(
-        self, scales_frame: bool, share: float, measure: Callable[[Point], float], loss: float
-    ) -> tuple[float, Point]:
-        """The best point with the number of samples that suits it by `measure`, which gives `loss` for it as it is."""
-        problem, point = self.problem, self.run.best.point
-        affordable = problem.by_device(_MOST_SAMPLES) * 4 // max(len(point.x), 4)
-        affordable //= _SHADOWS_COST if problem.sums_shadows else 1
-        losses = {point.samples: loss} if not point.samples or point.scales_frame == scales_frame else {}
-        point = point._replace(scales_frame=scales_frame)
-        for samples in (0, 2, 3, 4):
-            if samples > 2 and losses.get(2, np.inf) > max(share, _PROMISING) * losses[0]:
-                break
-            if samples not in losses and (not samples or problem.full.pixels * samples**2 <= affordable):
-                losses[samples] = measure(point._replace(samples=samples))
-        # Adam pays for the samples in hundreds of steps, so with maps more of them must be clearly better.
-        enough = min(losses.values()) / (share if point.dense else 1)
-        samples = min((count for count in losses if losses[count] <= enough), default=min(losses))
-        return losses[samples], point._replace(samples=samples)
-
-    def soften(self, seen: Inspection, share: float) -> Inspection:
-        """`choose_antialiasing`, with the scalars refitted if it changes anything."""
-        if not self.choose_antialiasing(seen, share):
-            return seen
-        self.refine()
-        return self.inspect()
 
     def choose(self, seen: Inspection, strict: bool = False) -> Inspection:
         """Tries the other options of each choice in turn, refitting the scalars, until none helps.

@@ -14,9 +14,10 @@ from diffshade.fitting.checkpoint import stored
 from diffshade.fitting.objective.problem import Level
 from diffshade.fitting.objective.pyramid import search_levels
 from diffshade.fitting.parameters.space import Array, Mask, Space
+from diffshade.fitting.solvers.antialiasing import SURELY_SOFT, soften
 from diffshade.fitting.solvers.coordinate_search import coordinate_search
 from diffshade.fitting.solvers.levenberg import Descents
-from diffshade.fitting.solvers.local import SURELY_SOFT, Fitter, Inspection
+from diffshade.fitting.solvers.local import Fitter, Inspection
 
 ROUND_STEPS = 14
 LONGEST_DESCENT = 30
@@ -78,7 +79,7 @@ def search(fitter: Fitter, seen: Inspection) -> Inspection:
             if seen.loss < CLEAR_GAIN * before:
                 barren, populations = 0, {level: population}
                 fitter.minima_passed += 1
-                seen = coordinate_search(fitter, fitter.soften(seen, SURELY_SOFT))
+                seen = coordinate_search(fitter, soften(fitter, seen, SURELY_SOFT))
         patience = solver.rounds if seen.residual.is_gross else max(solver.rounds // 4, 2)
         if seen.residual.is_noise or (population.is_unanimous and barren) or barren >= patience:
             break

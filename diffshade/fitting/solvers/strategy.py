@@ -6,11 +6,12 @@ import numpy as np
 
 from diffshade.fitting.objective.problem import Level
 from diffshade.fitting.solvers import adam, maps
+from diffshade.fitting.solvers.antialiasing import LIKELY_SOFT, SURELY_SOFT, choose_antialiasing, soften
 from diffshade.fitting.solvers.coordinate_search import coordinate_search
 from diffshade.fitting.solvers.course import Course, takes_second_order_steps
 from diffshade.fitting.solvers.headings import heading_columns, scan_headings
 from diffshade.fitting.solvers.joints import frees_only_a_pose, search_joints
-from diffshade.fitting.solvers.local import LIKELY_SOFT, SURELY_SOFT, Fitter
+from diffshade.fitting.solvers.local import Fitter
 from diffshade.fitting.solvers.mismatch import is_mismatched, may_refit_maps, must_refit_maps
 from diffshade.fitting.solvers.multistart import search
 from diffshade.fitting.solvers.poses import search_poses, try_rivals
@@ -42,13 +43,13 @@ def solve(fitter: Fitter) -> bool:
     seen = search_joints(fitter, seen) if searches else seen
     if solver.starts is None and frees_only_a_pose(problem) and not seen.residual.is_gross:
         searches = False
-    seen = fitter.choose(coordinate_search(fitter, fitter.soften(seen, SURELY_SOFT)), strict=searches)
+    seen = fitter.choose(coordinate_search(fitter, soften(fitter, seen, SURELY_SOFT)), strict=searches)
     for _ in range(_SEARCHES if searches else 0):
         found = seen if seen.residual.is_noise else search(fitter, seen)
         seen = fitter.choose(found)
         if seen.choices == found.choices:
             break
-    fitter.soften(seen, LIKELY_SOFT)
+    soften(fitter, seen, LIKELY_SOFT)
     try_rivals(fitter)
     return converged or fitter.refine().converged
 
@@ -69,7 +70,7 @@ def _by_gradients(fitter: Fitter) -> bool:
         if has_maps:
             course.thaw_unabsorbed()
             # Edges are judged before the finest level, whose texels would take up some of their softness.
-            fitter.choose_antialiasing(fitter.inspect(), LIKELY_SOFT)
+            choose_antialiasing(fitter, fitter.inspect(), LIKELY_SOFT)
         return course.finish(phases[-1:])
 
     fitter.measure()
@@ -85,7 +86,7 @@ def _by_gradients(fitter: Fitter) -> bool:
         # A tint is left at its start unless the texture that takes its place has run out of range.
         if pressed := bool(course.frozen.any()) and run.stage("inspecting", lambda _: _presses_on_bounds(fitter)):
             course.frozen[:] = False
-        softened = has_maps and fitter.choose_antialiasing(chosen, LIKELY_SOFT)
+        softened = has_maps and choose_antialiasing(fitter, chosen, LIKELY_SOFT)
         if pressed or softened or chosen.choices != seen.choices:
             levelled = descend(course.phases)
             seen = fitter.inspect()
