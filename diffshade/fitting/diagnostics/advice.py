@@ -40,9 +40,12 @@ def advise(problem: Problem, point: Point, may_probe: bool, doubts: Doubts) -> l
     """Sentences, the likeliest cause first. With `may_probe`, small trial fits are run if no cause is plain."""
     comparison, unknowns = compare(problem, point), problem.unknowns
     unset = [missing.advice for missing in getattr(next(problem.parts(point)).objective.frame, "unset", {}).values()]
-    if plain := [*mix_ups(comparison)] or [*_compression(comparison)] * doubts.may_blame:
-        return [*unset[:_MOST_NAMES], *plain]
-    advice = [*_outline(comparison, unknowns), *_background(comparison)] or [*_tone(comparison)]
+    if slips := [*mix_ups(comparison)]:
+        return [*unset[:_MOST_NAMES], *slips]
+    if doubts.may_blame and (filtered := [*_compression(comparison)]):  # colour that bleeds is no wrong outline
+        advice, doubts = [], doubts._replace(advice=(*filtered, *doubts.advice))
+    else:
+        advice = [*_outline(comparison, unknowns), *_background(comparison)] or [*_tone(comparison)]
     advice = advice or [*_look(problem, comparison, may_probe, doubts)]
     return [*unset[:_MOST_NAMES], *advice, *_bounds(problem, point)]
 
@@ -51,7 +54,7 @@ def _compression(comparison: Comparison) -> Iterator[str]:
     if comparison.coarse_share < _ONLY_DETAIL and min(_alignments(comparison)) > _LINES_UP:
         yield (
             "Only the finest detail differs. If the references were compressed, sharpened or scaled, use them as they "
-            "were drawn. If not, thin features are out of place: start nearer, or narrow the bounds."
+            "were drawn. If thin features are out of place, start nearer."
         )
 
 
