@@ -37,7 +37,7 @@ def summarize(fitter: Fitter, findings: Findings) -> FitResult:
     points = np.array([unknowns.space.start, *run.points[:-1], best.x])  # the start, then the history
     fitted = unknowns.apply(given, best)
     coverage = {dense.label: mask.cpu() for dense, mask in zip(unknowns.dense, findings.coverage, strict=False)}
-    reasons = dict(_undetermined(unknowns, findings.identifiability))
+    reasons = dict(_undetermined(unknowns, findings.identifiability, problem.training))
     reasons |= {label: "no pixel depends on it" for label, mask in coverage.items() if not mask.any()}
     withheld = _why_withheld(unknowns, findings.assessment) if len(best.x) else None
     errors = np.full(len(best.x), np.inf) if withheld else findings.identifiability.errors
@@ -116,11 +116,20 @@ def _joined(reasons: dict[str, str], label: str) -> str:
     return "; ".join(f"{suffix}: {reason}" if len(parts) > 1 else reason for reason, suffix in parts.items())
 
 
-def _undetermined(unknowns: Unknowns, found: Identifiability) -> Iterator[tuple[str, str]]:
+def _in_views(reasons: dict[int, str], count: int) -> str:
+    """For one component, by view, of which `count` were fitted."""
+    views = "" if len(reasons) == count else f" in view{'s' * (len(reasons) > 1)} {', '.join(map(str, reasons))}"
+    return "; ".join(dict.fromkeys(reasons.values())) + views
+
+
+def _undetermined(unknowns: Unknowns, found: Identifiability, training: Sequence[int]) -> Iterator[tuple[str, str]]:
+    """A held-out view's own values are no part of the fit, and so are not listed."""
     for scalars, span in unknowns.spans() if found.reasons else ():
-        labels = [scalars.component_label(index) for index in scalars.free_indices]
-        places = enumerate(labels * len(scalars.start), span.start)
-        reasons = {label: found.reasons[place] for place, label in places if place in found.reasons}
+        labels, reasons = [scalars.component_label(index) for index in scalars.free_indices], {}
+        rows = training if scalars.per_view else (0,)
+        for first, label in enumerate(labels, span.start):
+            if own := {row: why for row in rows if (why := found.reasons.get(first + row * len(labels)))}:
+                reasons[label] = _in_views(own, len(rows))
         if len(reasons) == len(labels):
             yield scalars.label, _joined(reasons, scalars.label)
         else:

@@ -56,7 +56,7 @@ def test_error_bars_hold_the_truth_under_a_wrong_model():
 
 def test_a_held_out_view_gets_its_own_exposure():
     result = fit_waves(waves(gain=0.6), [ds.Parameter("_Gain", per_view=True)], held_out=[2])
-    assert result.held_out_loss < 1e-10
+    assert result.held_out_loss < 1e-10 and not result.undetermined
     assert result.values["_Gain"].tolist() == pytest.approx([0.6] * 4, abs=1e-4)
 
 

@@ -43,7 +43,7 @@ def advise(problem: Problem, point: Point, may_probe: bool, doubts: Doubts) -> l
     if slips := [*mix_ups(comparison)]:
         return [*unset[:_MOST_NAMES], *slips]
     if doubts.may_blame and (filtered := [*_compression(comparison)]):  # colour that bleeds is no wrong outline
-        advice, doubts = [], doubts._replace(advice=(*filtered, *doubts.advice))
+        advice, doubts = [], Doubts(tuple(filtered))
     else:
         advice = [*_outline(comparison, unknowns), *_background(comparison)] or [*_tone(comparison)]
     advice = advice or [*_look(problem, comparison, may_probe, doubts)]
