@@ -69,7 +69,9 @@ def test_a_batch_has_the_picture_and_derivatives_of_its_objects(setup, monkeypat
         return images, *torch.autograd.grad((images * weights).sum(), leaves[: 1 + moving])
 
     # One by one, a shadow's edge is also counted where it runs under the outline of a later object.
-    for found, expected, tolerance in zip(results(8), results(math.inf), (1e-4, 1e-4, 2e-2), strict=False):
+    # And only a batch knows the order of two layers' outlines that lie between the same pixels.
+    tolerances = 1e-4, 1e-4, 4e-2 if make is blended else 2e-2
+    for found, expected, tolerance in zip(results(8), results(math.inf), tolerances, strict=False):
         assert expected.abs().max() > 0.1
         assert (found - expected).norm() < (tolerance + slack(setup)) * expected.norm()
 

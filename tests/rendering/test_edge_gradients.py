@@ -17,7 +17,7 @@ LAST_DRAW = 2**21 - 1
 # Each is about half a percent above the error measured on the CPU, which leaves room for a rasterizer that snaps.
 TOLERANCE = 0.016
 WIDER_TOLERANCES = {
-    "cut by a depth mask": 0.042, "turning contour": 0.04, "layers that change order": 0.038,
+    "cut by a depth mask": 0.042, "turning contour": 0.04,
     **dict.fromkeys(["marched sphere", "depth texture", "shadow of a caster", "break in a loop", "blended rim"], 0.024),
     **dict.fromkeys(["soft shadow of a light", "clip after a loop", "fog as an image effect", "two-sided clip"], 0.02),
 }  # fmt: skip

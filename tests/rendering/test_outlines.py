@@ -37,6 +37,22 @@ def test_shells_that_end_within_one_pixel_each_move_at_their_own_speed(setup):
     assert slopes(picture, 1.0) == pytest.approx([expected] * 2, rel=0.015)
 
 
+@pytest.mark.parametrize("moving", ["front", "back"])
+def test_a_hidden_layer_has_an_outline_where_it_juts_out_by_less_than_a_pixel(moving):
+    """Over black, the front square shows as 0.2 and the back one, which is a quarter of a pixel wider, as 0.6."""
+
+    def picture(p):
+        front, back = (p, 1.02) if moving == "front" else (1.0, p * 1.02)
+        vertices = torch.cat([QUAD.vertices * front, QUAD.vertices * back + torch.tensor([0, 0, 0.1])])
+        colors = torch.tensor([0.25, 0.75]).repeat_interleave(4)[:, None].expand(-1, 4)
+        mesh = ds.Mesh(vertices, torch.cat([QUAD.triangles, QUAD.triangles + 4]), colors=colors)
+        pair = thing(mesh, "return float4(color.rgb, 0.8);", "Blend SrcAlpha OneMinusSrcAlpha", rotation=(0, 0, 21))
+        return ds.render(ds.Scene([pair]), FRONT, 48, backend="torch")
+
+    expected = (0.2 - 0.6) * 2 / 4 if moving == "front" else 0.6 * 2 * 1.02**2 / 4
+    assert slopes(picture, 1.0) == pytest.approx([expected] * 2, rel=0.02)
+
+
 def test_a_batch_of_strips_whose_edges_meet_gains_light_as_they_widen():
     """One strip ends and the next begins between the same two pixels, which are then alike."""
 

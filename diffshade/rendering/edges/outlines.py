@@ -2,7 +2,8 @@
 
 `draw_edges` moves the whole step between two pixels with their surfaces. Where a layer ends there, each of the two is
 blended again as if the outlines had crossed it: without its layers that do not reach the other, and with those of the
-other that do not reach it. That difference moves with those layers' contours.
+other that do not reach it. That difference moves with those layers' contours. Which part moves with which depends on
+the order of the contours between the two pixels. It is exact for two, and for more that are drawn in or against it.
 """
 
 from __future__ import annotations
@@ -29,7 +30,6 @@ from diffshade.runtime import Plan, Slot
 _PAIR, _IS_A = ir.placeholder("pair", ir.Type.INT), ir.placeholder("is a", ir.Type.BOOL)
 _MERGED = ("color", "depth", "stencil", "order")
 _PIXELS = ("own", "other", "crossed")
-_TINY = 1e-20  # of a squared step in colour
 
 
 class Layers(NamedTuple):
@@ -45,6 +45,7 @@ def _contour(pair: Pair, fragments: Fragments) -> Contour:
     """Where the layer ends on the way to the pair's other pixel."""
     first, depth = fragments.point.index, fragments.point.depth
     start, end = (ir.select_each(_IS_A, pair.centre(side), pair.centre(1 - side)) for side in (0, 1))
+    hides = ir.FALSE
     if fragments.loop is None:
         # Of only the nearest layer, an end is also where one in front of it begins.
         other, exists = fragments.winner_at(_other_row(pair))
@@ -54,6 +55,7 @@ def _contour(pair: Pair, fragments: Fragments) -> Contour:
         first = ir.select(hides, other, first)
         start, end = ir.select_each(hides, end, start), ir.select_each(hides, start, end)
     contour = outline_between(ir.TRUE, first, start, end, fragments.clip)
+    contour = contour._replace(share=ir.select(hides, 1.0 - contour.share, contour.share))
     # Lists come from the built-in rasterizer, which snaps no vertex.
     return contour if fragments.loop is None else contour._replace(found=contour.found & (contour.share <= 1.0))
 
@@ -103,7 +105,8 @@ def _blend_one(pipeline: PipelineState, pair: Pair, layers: Layers, both: _BothP
     """One more fragment, in three pixels: the "own" and the "other" as they are, and the "crossed" one.
 
     That is the own pixel once all outlines have crossed it: it has the own layers that go on, and the other's that end.
-    "flux" sums each part of the step between own and crossed times its speed. "speed" is that of the last layer to end.
+    "flux" sums each part of the step between own and crossed times its speed. "speed" is that of the last outline seen.
+    "place" sums the sizes of those parts, and their moments about the own pixel: the outlines' mean place is the ratio.
     """
     at_fragment, is_own = both.at_fragment, both.is_own
     color, discard, depth, front = layers.fragment
@@ -112,10 +115,10 @@ def _blend_one(pipeline: PipelineState, pair: Pair, layers: Layers, both: _BothP
     )
     order = at_fragment(layers.fragments.point.draw) if pipeline.reordered else None
     merge = partial(merger.merge, layers.state, pipeline.target.hdr, fragment, order=order)
-    ends, (speed,) = ir.FALSE, old["speed"]
+    ends, reach, (speed,) = ir.FALSE, ir.ONE, old["speed"]
     if layers.has_outline:
         contour = _contour(pair, layers.fragments)
-        ends, contour_speed = at_fragment.all([contour.found, pair.towards_b(contour.motion)])
+        ends, reach, contour_speed = at_fragment.all([contour.found, contour.share, pair.towards_b(contour.motion)])
         speed = ir.select(ends, contour_speed, speed)
 
     own, other, crossed = (_part(old, prefix) for prefix in _PIXELS)
@@ -133,15 +136,26 @@ def _blend_one(pipeline: PipelineState, pair: Pair, layers: Layers, both: _BothP
         if name != "color":
             new[f"other {name}"] = ir.select_each(is_own, other[name], new_other[name])
 
-    # An own layer dims the step so far. The rest of the change is the work of this layer if it ends, and otherwise of
-    # one that ends and was hiding it. So where two outlines cross, the later covers the earlier in one lane of two.
+    # A layer that reaches over the earlier outlines lies on both sides of their step, and changes it. The rest of the
+    # change is the step at its own outline. So a layer that is hidden in its pixel still shows where it juts out.
+    place, (size, moment) = ir.select(is_own, reach, 1.0 - reach), old["place"]
+    covers = ir.select(ends, ir.select(is_own, place * size > moment, place * size < moment), is_own)
+    beyond = ir.select_each(is_own, new_crossed["color"], new["crossed color"])
     before, after = _step(old), _step(new)
-    dimmed, flux = ir.saturate(ir.dot(before, after) / ir.maximum(ir.dot(before, before), _TINY)), []
-    for channel, backdrop in enumerate(own["color"]):
-        shows = ir.detach(tangents([new_own["color"][channel]], {backdrop: ir.ONE})[0])
-        kept = ir.select(is_own, ir.select(ends, shows, dimmed), 1.0)
-        flux.append(old["flux"][channel] * kept + (after[channel] - before[channel] * kept) * speed)
-    return old | new | {"speed": [speed], "flux": flux}
+    earlier = ir.select_each(covers, [ir.detach(a - b) for a, b in zip(new_own["color"], beyond, strict=True)], before)
+    own_step = [a - b for a, b in zip(after, earlier, strict=True)]
+
+    # It dims all earlier steps alike, unless it is hidden on one side: by the last layer to end, which gets the change.
+    flux = []
+    for c in range(4):
+        sides = (new_own["color"][c], own["color"][c]), (beyond[c], crossed["color"][c])
+        shows = ir.detach(ir.maximum(*(tangents([blended], {backdrop: ir.ONE})[0] for blended, backdrop in sides)))
+        kept = ir.select(covers, shows, 1.0)
+        flux.append(old["flux"][c] * kept + (earlier[c] - before[c] * kept) * old["speed"][0] + own_step[c] * speed)
+    own_size = ir.select(ends, ir.total(map(abs, own_step)), 0.0)
+    # A layer whose outline does not show hides nothing there, unless it is all there is: a mask of depth or stencil.
+    speed = ir.select((own_size > 0.0) | ir.equal(size, 0.0), speed, old["speed"][0])
+    return old | new | {"speed": [speed], "flux": flux, "place": [size + own_size, moment + own_size * place]}
 
 
 def _blend_pass(pipeline: PipelineState, pair: Pair, layers: Layers, start: Pixel) -> Pixel:
@@ -159,7 +173,7 @@ def outline_kernel(pipeline: PipelineState, passes: Sequence[Layers]) -> ir.Kern
     pixel = {f"{prefix} {name}": [*map(ir.detach, before[name])] for name in _MERGED for prefix in _PIXELS}
     at_other = ir.Rewriter(known=_at_row(_other_row(pair)))
     pixel |= {name: at_other.all(values) for name, values in pixel.items() if name.startswith("other")}
-    pixel |= {"speed": [ir.ZERO], "flux": [ir.ZERO] * 4}
+    pixel |= {"speed": [ir.ZERO], "flux": [ir.ZERO] * 4, "place": [ir.ZERO] * 2}
     for layers in passes:
         pixel = _blend_pass(pipeline, pair, layers, pixel)
 
