@@ -27,7 +27,7 @@ ACES = {"tone_mapping": "aces"}
 def picture(side, state, cover, volume, antialias=1):
     square = thing(QUAD, "return float4(8, 1, 0.1, 1);", state, scale=(side, side, 1), rotation=(0, 0, 21))
     scene = ds.Scene([square, *COVERS[cover]()], background=(0.15, 0.2, 0.25), color_space="linear", volume=volume)
-    return ds.render(scene, FRONT, 48, antialias=antialias, backend="torch")[0, ..., :2].cpu()
+    return ds.render(scene, FRONT, 48, antialias=antialias, backend="torch", rasterizer="builtin")[0, ..., :2].cpu()
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,7 @@ def test_lights_that_come_in_and_out_of_range_soon_stop_recording(recordings):
     *_, last = [draw(*place) for place in places]
     assert len(recordings) == 5
     forget_plans()
-    assert_near(last, draw(*places[-1]))
+    assert_near(last, draw(*places[-1]).cpu())
 
 
 def test_a_minibatch_fit_does_not_record_in_each_step(fused, recordings):

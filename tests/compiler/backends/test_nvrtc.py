@@ -47,7 +47,7 @@ def sources():
         ds.fit(ds.Scene([solid]), camera, images.detach(), ["_Color"], steps=1, **options)
     kernels = [call.args[1] for call in launch.call_args_list]
     kernels += [
-        merge_layers(),
+        merge_layers(is_sorted=True),
         prefix_sums._reduce_kernel(),
         prefix_sums._scan_kernel(),
     ]  # the torch back end needs none
