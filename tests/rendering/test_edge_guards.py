@@ -16,5 +16,6 @@ def test_only_threads_at_an_edge_walk_the_mesh():
     def depths(word):
         return [len(line) - len(line.lstrip()) for line in lines if line.lstrip().startswith(word)]
 
-    _bisection, _bit_search, *walks = depths("ROLLED")  # the first two find the thread's pair in the list
-    assert min(walks) > min(depths("if ("))
+    # Each of the kernels that were fused finds its pair in the list with two loops. No other loop is unguarded.
+    searches, outermost = 2 * walker.name.count("_reverse"), min(depths("if ("))
+    assert depths("ROLLED").count(outermost) == searches < len(depths("ROLLED"))

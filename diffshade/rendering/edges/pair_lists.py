@@ -6,7 +6,6 @@ among that word's bits. So the list has the same order in every run, and needs n
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -34,7 +33,6 @@ def listing_kernel(is_listed: Callable[[Pair], ir.Node]) -> ir.Kernel:
     )
 
 
-@functools.cache  # so that kernels which are fused search once
 def listed_pair(place: ir.Node) -> ir.Node:
     """The number of the `Pair` at a place in the list."""
     word = last_reached(lambda word: before_in_view(_COUNTS, _WORDS, word), ir.const(0), _WORDS, place)
