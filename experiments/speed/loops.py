@@ -1,6 +1,6 @@
 """Training loops as researchers write them, through `ds.render` and `ds.compile`, beside nvdiffrast with torch.
 
-    python experiments/speed/loops.py [LOOP ...] [--json FILE]
+    python experiments/speed/loops.py [LOOP ...] [--json FILE] [--one-thread]
 
 A step draws new cameras, computes values from the parameters, renders, takes a loss, runs `backward` and steps Adam.
 Through `ds.render` it also builds its scene anew. The run fails unless all sides' losses and gradients agree.
@@ -378,7 +378,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("loops", nargs="*", default=[make.__name__ for make in LOOPS])
     parser.add_argument("--json", type=Path)
+    parser.add_argument("--one-thread", action="store_true", help="all sides run `backward` on the calling thread")
     arguments = parser.parse_args()
+    torch.autograd.set_multithreading_enabled(not arguments.one_thread)
     print(f"{torch.cuda.get_device_name()}: ms a step (speed against the better peer, distance from the eager one)")
     rows = {
         f"{make.__name__}, {views} x {side}": compare(make, views, side)
