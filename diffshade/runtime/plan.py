@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -20,6 +20,7 @@ from diffshade.runtime.recent import Recent
 from diffshade.runtime.steps import Call, Launch, Slot, Step, View, identity
 from diffshade.runtime.table import Table
 
+T = TypeVar("T")
 _MOST_CONTINUATIONS = 4  # of one plan: a fit has one for each loss and shape of weights
 
 
@@ -46,7 +47,7 @@ class Plan:
         self.continuations = Recent(_MOST_CONTINUATIONS)  # what others build on it, from structure alone
         self._tensor_count = len(like.tensors)
         self._slots: dict[Hashable, Slot] = {}
-        self._results: dict[Hashable, list[Slot]] = {}
+        self._results: dict[Hashable, Any] = {}
 
     def input(self, data: Leaf | Held | Tensor, views: int = 1, rows_of: Slot | None = None, channels: int = 0) -> Slot:
         """A slot that holds `data` [..., channels] on the plan's device, as its floats or as int32.
@@ -77,7 +78,7 @@ class Plan:
         twin.continuations = Recent(_MOST_CONTINUATIONS)
         return twin
 
-    def once(self, key: Hashable, record: Callable[[], list[Slot]]) -> list[Slot]:
+    def once(self, key: Hashable, record: Callable[[], T]) -> T:
         """The results of the steps that `record` adds, which it does only for a key that is new."""
         if key not in self._results:
             self._results[key] = record()

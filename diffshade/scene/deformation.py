@@ -232,7 +232,6 @@ class Deformer:
 
     def __init__(self, plan: Plan, bind_rows: RowBinder) -> None:
         self._plan, self._rows = plan, bind_rows
-        self._made: dict[tuple[str, Any], Slot] = {}
 
     def stream(self, mesh: DeformedMesh, name: str, slot: Slot) -> Slot:
         """One of `DEFORMED_STREAMS` [views, V, channels], from its `slot` in the bind pose."""
@@ -240,11 +239,6 @@ class Deformer:
         if mesh.blend_shapes and vars(mesh.blend_shapes)[name] is not None and mesh.blend_shapes.count:
             slot = self._blended(mesh, mesh.blend_shapes, name, slot)
         return self._skinned(mesh, skin, name, slot) if skin else slot
-
-    def _once(self, key: tuple[str, Any], make: Callable[[], Slot]) -> Slot:
-        if key not in self._made:
-            self._made[key] = make()
-        return self._made[key]
 
     def _launch(self, kernel: ir.Kernel, lanes: int, slots: Mapping[str, Slot], **sizes: int) -> Slot:
         views = max(slot.views for slot in slots.values())
@@ -271,7 +265,7 @@ class Deformer:
             kernel = _keys_kernel(clip.loop, count.bit_length(), len(clock))
             return self._launch(kernel, 1, slots | {"times": self._single(clip, "times")}, key_count=count)
 
-        return self._once(("keys", clip), record)
+        return self._plan.once(("keys", clip), record)
 
     def _played(self, mesh: DeformedMesh, clip: Clip, targets: Sequence[Any], wanted: Sequence[Any]) -> Any:
         """The slots and sizes that `_around_now` reads, for lanes that stand for the `wanted` of a clip's `targets`."""
@@ -298,14 +292,14 @@ class Deformer:
         skeleton = mesh.skeleton
         assert skeleton
         slots = self._tables(skin, "bind_poses", "to_object")
-        slots["bones"] = self._once(("bones", skeleton), lambda: self._bones(mesh, skeleton))
+        slots["bones"] = self._plan.once(("bones", skeleton), lambda: self._bones(mesh, skeleton))
         slots["followed"] = self._column(skin.bones or range(skin.joint_count))
         return self._launch(_joints_kernel("to_object" in slots), skin.joint_count, slots)
 
     def _skinned(self, mesh: DeformedMesh, skin: Skin, name: str, source: Slot) -> Slot:
         slots = self._tables(skin, "indices", "weights")
         kernel = _skin_kernel(name, slots["weights"].channels if slots else 0)
-        slots |= {"source": source, "matrices": self._once(("joints", mesh), lambda: self._joints(mesh, skin))}
+        slots |= {"source": source, "matrices": self._plan.once(("joints", mesh), lambda: self._joints(mesh, skin))}
         return self._launch(kernel, mesh.vertex_count, slots, joint_count=skin.joint_count)
 
     def _weights(self, mesh: DeformedMesh, shapes: BlendShapes) -> Slot:
@@ -319,7 +313,7 @@ class Deformer:
         return self._launch(_played_weights_kernel(), shapes.count, slots, **sizes)
 
     def _blended(self, mesh: DeformedMesh, shapes: BlendShapes, name: str, source: Slot) -> Slot:
-        weights, count = self._once(("weights", mesh), lambda: self._weights(mesh, shapes)), mesh.vertex_count
+        weights, count = self._plan.once(("weights", mesh), lambda: self._weights(mesh, shapes)), mesh.vertex_count
         for first in range(0, shapes.count, _SHAPES_AT_ONCE):
             left = shapes.count - first
             normalizes = name != "vertices" and left <= _SHAPES_AT_ONCE
