@@ -41,7 +41,7 @@ def race(job: dict[str, Any]) -> dict[str, Any]:
     timer = time.process_time if device.type == "cpu" and torch.get_num_threads() == 1 else time.perf_counter
 
     def arrived(x: np.ndarray) -> bool:
-        values = {scalars.label: scalars.filled(x[span]) for scalars, span in unknowns.spans()}
+        values = {scalars.label: scalars.filled(x[span]) for scalars, span in unknowns.spans}
         return trials.largest_miss(effect, truth, values) <= trials.TOLERANCE
 
     def fit(watch: Callable[[np.ndarray], bool], **options: Any) -> None:

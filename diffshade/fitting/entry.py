@@ -173,10 +173,10 @@ def _without_unused(problem: Problem) -> Problem:
     used = problem.used(start)
     for index, choice in enumerate(unknowns.choices):
         for option in range(1, min(len(choice.options), _OPTIONS_TRIED)):
-            if not all(used[span].any() for _, span in unknowns.spans()):
+            if not all(used[span].any() for _, span in unknowns.spans):
                 choices = tuple(option * (other == index) for other in range(len(unknowns.choices)))
                 used = used | problem.used(start._replace(choices=choices))
-    kept = [scalars for scalars, span in unknowns.spans() if used[span].any()]
+    kept = [scalars for scalars, span in unknowns.spans if used[span].any()]
     if not kept and not unknowns.choices:
         raise DiffshadeError("there is nothing to fit: the picture depends on none of the shaders' properties")
     if len(kept) == len(unknowns.scalars):

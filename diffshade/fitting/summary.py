@@ -42,13 +42,13 @@ def summarize(fitter: Fitter, findings: Findings) -> FitResult:
     withheld = _why_withheld(unknowns, findings.assessment) if len(best.x) else None
     errors = np.full(len(best.x), np.inf) if withheld else findings.identifiability.errors
 
-    rows = {scalars.label: scalars.filled(points[:, span]) for scalars, span in unknowns.spans()}
+    rows = {scalars.label: scalars.filled(points[:, span]) for scalars, span in unknowns.spans}
     objective = next(problem.parts(best)).objective
     return FitResult(
         values={label: _tensor(own[-1, ...]) for label, own in rows.items()} | _other_values(unknowns, best),
         initial_values={label: _tensor(own[0, ...]) for label, own in rows.items()}
         | _other_values(unknowns, unknowns.start()),
-        errors={value.label: _tensor(value.filled(errors[span], np.zeros(1))) for value, span in unknowns.spans()},
+        errors={value.label: _tensor(value.filled(errors[span], np.zeros(1))) for value, span in unknowns.spans},
         errors_withheld=withheld,
         undetermined=list(reasons),
         reasons=reasons,
@@ -124,7 +124,7 @@ def _in_views(reasons: dict[int, str], count: int) -> str:
 
 def _undetermined(unknowns: Unknowns, found: Identifiability, training: Sequence[int]) -> Iterator[tuple[str, str]]:
     """A held-out view's own values are no part of the fit, and so are not listed."""
-    for scalars, span in unknowns.spans() if found.reasons else ():
+    for scalars, span in unknowns.spans if found.reasons else ():
         labels, reasons = [scalars.component_label(index) for index in scalars.free_indices], {}
         rows = training if scalars.per_view else (0,)
         for first, label in enumerate(labels, span.start):

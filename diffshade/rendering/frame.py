@@ -118,10 +118,6 @@ class Frame:
         """Differentiable torch code. Its result is [views, ..., channels], where a shared slot has one view."""
         return self.plan.call(function, slots, [channels])[0]
 
-    def filter(self, function: Callable[..., Tensor], *slots: Slot) -> Slot:
-        """As `apply`, for a linear function that treats any number of channels alike."""
-        return self.plan.call(function, slots, [slots[0].channels], linear=True)[0]
-
     def texture(self, texture: Texture, linear: bool) -> BoundTexture:
         if (texture, linear) not in self._textures:
             self._textures[texture, linear] = bind_texture(self.plan, texture, linear, self.views)

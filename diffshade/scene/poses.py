@@ -14,6 +14,7 @@ from diffshade.scene import Camera, Object, PerView, affine
 from diffshade.scene.affine import Fields, Matrix, Vector
 from diffshade.scene.rotations import euler_degrees
 from diffshade.scene.setting import as_array, camera_of_view
+from diffshade.scene.values import in_first_view
 
 _PARALLEL = 1e-12  # the squared length of up x forward, below which `up` says nothing
 
@@ -73,15 +74,11 @@ def camera_to_world(camera: Camera, fields: Fields | None = None) -> Matrix:
 def world_vertices(placed: Object) -> np.ndarray:
     """[V, 3]: where the vertices of an object are drawn in view 0, at time 0."""
     to_world: np.ndarray = np.array(affine.object_to_world(partial(_numbers, placed)))
-    return as_array(_first(_first(placed.baked_mesh()).vertices)) @ to_world[:, :3].T + to_world[:, 3]
-
-
-def _first(value: Any) -> Any:
-    return value.values[0] if isinstance(value, PerView) else value
+    return as_array(in_first_view(in_first_view(placed.baked_mesh()).vertices)) @ to_world[:, :3].T + to_world[:, 3]
 
 
 def _numbers(record: Camera | Object, name: str) -> list[float] | None:
-    return None if (value := getattr(record, name, None)) is None else as_array(_first(value)).ravel().tolist()
+    return None if (value := getattr(record, name, None)) is None else as_array(in_first_view(value)).ravel().tolist()
 
 
 def orbit_direction(azimuth: float, elevation: float) -> list[float]:

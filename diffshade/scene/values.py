@@ -38,6 +38,11 @@ class PerView:
             raise DiffshadeError(f"PerView takes a sequence with a value for each view, not {describe(self.values)}")
 
 
+def in_first_view(value: Any) -> Any:
+    """The first entry of a `PerView`; any other value as it is."""
+    return value.values[0] if isinstance(value, PerView) else value
+
+
 def describe(value: Any) -> str:
     """A short description of a value, for messages."""
     if isinstance(value, torch.Tensor | np.ndarray):

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import Any
 
 import numpy as np
 
 from diffshade.pipeline.common.placement import bounds_of
-from diffshade.scene import Mesh, Object, PerView, Scene
+from diffshade.scene import Mesh, Object, Scene
 from diffshade.scene.instances import as_instanced
 from diffshade.scene.poses import world_vertices
 from diffshade.scene.setting import as_array
+from diffshade.scene.values import in_first_view
 
 _MARGIN = 1.08  # of the frame around the objects
 _FLAT = 0.02  # an extent below this share of the largest is a flat object's thickness
@@ -53,14 +53,10 @@ def _outline(placed: Object) -> np.ndarray:
     if not instances.checked_count():
         return np.zeros((0, 3))
     tables = instances.poses | ({} if instances.bounds is None else {"bounds": instances.bounds})
-    plain = instances.copy(**{name: as_array(_in_first_view(rows)).tolist() for name, rows in tables.items()})
-    box = bounds_of(as_instanced(_in_first_view(placed.baked_mesh()), placed.materials, plain)[0])
+    plain = instances.copy(**{name: as_array(in_first_view(rows)).tolist() for name, rows in tables.items()})
+    box = bounds_of(as_instanced(in_first_view(placed.baked_mesh()), placed.materials, plain)[0])
     corners = Mesh(list(itertools.product(*zip(*box, strict=True))), topology="points")
     return world_vertices(placed.copy(mesh=corners, skeleton=None, blend_weights=None))
-
-
-def _in_first_view(value: Any) -> Any:
-    return value.values[0] if isinstance(value, PerView) else value
 
 
 def _flat_axes(points: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -49,9 +49,8 @@ def return_to_start(fitter: Fitter) -> None:
     allowed = seen.loss + abs(seen.loss) * rise + NEARLY_EXACT
     x = run.stage("settling", lambda _: _nearest_equivalent(fitter, allowed))
 
-    if (
-        not seen.residual.is_gross
-    ):  # an undetermined value may have chased what cannot be matched, such as JPEG's blocks
+    # An undetermined value may have chased what cannot be matched, such as JPEG's blocks.
+    if not seen.residual.is_gross:
         allowed += abs(seen.loss) * min(_mimicked(seen.residual), _MOST_RISE - rise)
 
     def loose(state: dict[str, Any]) -> list[list[int]]:
@@ -178,6 +177,7 @@ def _saturating(fitter: Fitter, errors: Array, stiffness: Array) -> list[tuple[i
     def model(x: Array) -> Quadratic:
         return Quadratic(*sparing_endless(partial(problem.normal_equations, point, None), x[None], point.anchor))
 
+    unmoved = cache(partial(model, point.x))
     nudges, found = np.where(suspects, np.maximum(3 * errors, _SAME_VALUE * space.scale(point.x)), 0.0), []
     for sign, side in ((1, "greater"), (-1, "smaller")):
         nudged = space.nearest(point.x + sign * nudges)
@@ -186,7 +186,7 @@ def _saturating(fitter: Fitter, errors: Array, stiffness: Array) -> list[tuple[i
         is_flat = (np.abs(nudged - point.x) > nudges / 2) & (curvature[0].diagonal() < _FLAT * stiffness)
         for index in np.flatnonzero(suspects & is_flat).tolist():
             alone = np.where(np.arange(len(nudged)) == index, nudged, point.x)
-            rise = model(alone).loss[0] - model(point.x).loss[0]
+            rise = model(alone).loss[0] - unmoved().loss[0]
             if rise < _FLAT * stiffness[index] * nudges[index] ** 2:
                 found.append((index, side))
     return found

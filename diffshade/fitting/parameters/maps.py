@@ -11,8 +11,9 @@ from torch.nn import functional
 from diffshade.compiler import ir
 from diffshade.fitting.parameters import priors
 from diffshade.pipeline.builtin.stock_textures import default_color
-from diffshade.scene import Material, PerView, Texture, inspector
+from diffshade.scene import Material, Texture, inspector
 from diffshade.scene.setting import Path, Setting, as_array
+from diffshade.scene.values import in_first_view
 
 _NO_PROGRAM = ir.ShaderProgram((), {}, ())
 _FINISHES = re.compile(r"metal|gloss|smooth|rough|spec|occlusion|mask|height|parallax", re.IGNORECASE)
@@ -41,8 +42,7 @@ def blank_map(material: Material, name: str) -> Texture:
 
 
 def _numbers(material: Material, name: str) -> np.ndarray:
-    value = material[name]
-    return as_array(value.values[0] if isinstance(value, PerView) else value).reshape(-1)
+    return as_array(in_first_view(material[name])).reshape(-1)
 
 
 def emits_light(path: Path, texture: Texture, setting: Setting) -> bool:

@@ -120,12 +120,9 @@ class Unknowns:
     dense: list[Dense] = field(default_factory=list)
     choices: list[Choice] = field(default_factory=list)
 
+    @cached_property
     def spans(self) -> list[tuple[Scalars, slice]]:
         """Where each of `scalars` lies in `x`."""
-        return self._spans
-
-    @cached_property
-    def _spans(self) -> list[tuple[Scalars, slice]]:
         ends = accumulate((len(own.start) * len(own.free_indices) for own in self.scalars), initial=0)
         return list(zip(self.scalars, starmap(slice, pairwise(ends)), strict=True))
 
@@ -179,7 +176,7 @@ class Unknowns:
         """A copy of `setting`, which has all the views, at `point`. What has not moved keeps its own value."""
         setting = setting.select(range(len(setting.times)))
         has_moved = (point.x != self.space.start).tolist()
-        for scalars, span in self.spans():
+        for scalars, span in self.spans:
             if any(has_moved[span]):
                 value = scalars.filled(point.x[span]).tolist()
                 setting.set(scalars.path, PerView(list(map(_tuples, value))) if scalars.per_view else _tuples(value))
@@ -195,7 +192,7 @@ class Unknowns:
         Returns the leaves and their places in `x`.
         """
         leaves, columns, numbers = [], [], x.tolist()
-        for scalars, span in self.spans():
+        for scalars, span in self.spans:
             row = view if scalars.per_view else 0
             elements = scalars.start[row].reshape(-1).tolist()
             indices = scalars.free_indices

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from diffshade.fitting.diagnostics.comparison import VISIBLE
 from diffshade.fitting.diagnostics.residuals import difference
 from diffshade.fitting.diagnostics.silhouettes import fringes
 from diffshade.fitting.parameters.unknowns import Point
@@ -18,7 +19,6 @@ SURELY_SOFT = 0.35  # a share of the loss; blur alone brings a wrong picture som
 LIKELY_SOFT = 0.8  # likewise, once the rest of the fit is done
 _UNBENDING_STEPS, _UNBENDING_TOLERANCE = 5, 0.2  # of a trial descent with anti-aliasing
 _UNBENT = 0.5  # the share of the loss that such a trial must get below, where the fit is close already
-_VISIBLE_FRINGE = 0.01  # a difference of colour
 _PROMISING = 0.7  # the share of the loss that 2 x 2 samples must get down to for more to be tried
 _CLEARLY_BETTER = 0.8  # the share of the loss that `render_scale` must get below, or `antialias` in its place
 _MOST_SAMPLES = {"cpu": 1 << 23, "cuda": 1 << 28}  # of anti-aliasing that was not asked for, with up to four scalars
@@ -100,7 +100,7 @@ def _soften_by_outline(fitter: Fitter, share: float) -> bool:
             total += float(error[outside[list(part.views)].to(error.device)].square().sum())
         return total
 
-    if not (hard := measure(best.point)) > _VISIBLE_FRINGE**2 * float(outside.sum()):
+    if not (hard := measure(best.point)) > VISIBLE**2 * float(outside.sum()):
         return False
     least, softened = _best_sampling(fitter, False, share, measure, hard)
     if helps := least < SURELY_SOFT * hard:

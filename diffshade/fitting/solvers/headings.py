@@ -21,7 +21,7 @@ def heading_columns(problem: Problem) -> list[int]:
     paths = {
         ("scene", "lights", index, "rotation") for index, light in enumerate(lights) if light.kind == "environment"
     }
-    return [span.start for scalars, span in problem.unknowns.spans() if scalars.path in paths and not scalars.per_view]
+    return [span.start for scalars, span in problem.unknowns.spans if scalars.path in paths and not scalars.per_view]
 
 
 def scan_headings(fitter: Fitter, columns: list[int]) -> None:

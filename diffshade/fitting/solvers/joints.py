@@ -34,7 +34,7 @@ class _Joint(NamedTuple):
 def _joints(problem: Problem) -> list[_Joint]:
     """Parents first. Poses that differ between views are left to the descent."""
     joints = []
-    for scalars, span in problem.unknowns.spans():
+    for scalars, span in problem.unknowns.spans:
         if scalars.path[1] != "skeletons" or scalars.path[-1] != "rotation" or scalars.per_view:
             continue
         ancestors: list[set[int]] = []
@@ -49,7 +49,7 @@ def _joints(problem: Problem) -> list[_Joint]:
 def frees_only_a_pose(problem: Problem) -> bool:
     """Whether `search_joints` leaves random starts nothing to find. Blend weights are found from anywhere."""
     columns = {joint.column for joint in _joints(problem)}
-    spans = (span for scalars, span in problem.unknowns.spans() if scalars.path[-1] != "blend_weights")
+    spans = (span for scalars, span in problem.unknowns.spans if scalars.path[-1] != "blend_weights")
     return bool(columns) and all(columns.issuperset(range(span.start, span.stop)) for span in spans)
 
 

@@ -90,7 +90,7 @@ def _placed(problem: Problem, base: Array, view: int, guess: Guess, centre: Arra
             distance = np.linalg.norm(as_array(lights[0].position) - centre) or np.linalg.norm(guess.position - centre)
             values["scene", "lights", 0, "position"] = centre + distance * toward
     placed = base.copy()
-    for scalars, span in problem.unknowns.spans():
+    for scalars, span in problem.unknowns.spans:
         if scalars.path in values:
             rows = placed[span].reshape(len(scalars.start), -1)
             rows[view if scalars.per_view else 0] = np.asarray(values[scalars.path])[scalars.free]
@@ -139,7 +139,7 @@ def try_rivals(fitter: Fitter) -> None:
 
 def turn_between(problem: Problem, first: Array, second: Array) -> float:
     """The largest angle between a camera's rotations at two values of `x`, in degrees."""
-    (span,) = (span for scalars, span in problem.unknowns.spans() if scalars.path == ("cameras", "rotation"))
+    (span,) = (span for scalars, span in problem.unknowns.spans if scalars.path == ("cameras", "rotation"))
     axes: Any = ([np.array(euler(row)) for row in x[span].reshape(-1, 3).tolist()] for x in (first, second))
     return math.degrees(max(map(angle_between, *axes)))
 

@@ -15,9 +15,10 @@ from diffshade.errors import DiffshadeError
 from diffshade.io.files import write_atomically
 from diffshade.io.models.model import MIRROR_X
 from diffshade.io.models.polygons import transformed
-from diffshade.scene import Mesh, PerView
+from diffshade.scene import Mesh
 from diffshade.scene.mesh import DEFORMERS, UV_SETS
 from diffshade.scene.topologies import TOPOLOGIES
+from diffshade.scene.values import in_first_view
 
 # From the glTF 2.0 specification: component types and buffer targets.
 _FLOAT, _UNSIGNED_INT, _ARRAY_BUFFER, _ELEMENT_ARRAY_BUFFER = 5126, 5125, 34962, 34963
@@ -67,7 +68,7 @@ def save_mesh(mesh: Mesh, path: Path) -> None:
 
 
 def _array(table: Any) -> np.ndarray:
-    table = (table.values[0] if isinstance(table, PerView) else table).detach().cpu()
+    table = in_first_view(table).detach().cpu()
     return (table.double() if table.is_floating_point() else table).numpy()
 
 

@@ -22,9 +22,8 @@ _CELL_BITS = 2  # the finest cells have 4 texels a side
 _LEVELS = 5  # of cells, each twice as wide as the last
 _WINDOW = 3  # cells a side
 _LONE = 1.0  # a lone outline crosses each line of a window once
-_ROOM = (
-    4.0  # pixels between outlines that slide. Twice as many give a lawn the same derivative, and simple shapes noise
-)
+# Pixels between outlines that slide. Twice as many give a lawn the same derivative, and simple shapes noise.
+_ROOM = 4.0
 _LEAST_SPACING = 20.0  # texels, however small a pixel is: in the finest window, two outlines that lie under one filter
 _COUNTS = [ir.Buffer(f"outline_counts{level}", 2, ir.Type.INT) for level in range(_LEVELS)]
 
